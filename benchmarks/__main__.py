@@ -1,7 +1,5 @@
 """Runs mrhash and each peer in turn, checks that their outputs are equal, and prints tables."""
 
-from __future__ import annotations
-
 import argparse
 import re
 import subprocess

@@ -1,7 +1,5 @@
 """Draws docs/benchmarks.svg from the tables in docs/benchmarks.md: `python -m benchmarks.chart`."""
 
-from __future__ import annotations
-
 import math
 import re
 from html import escape

@@ -1,7 +1,5 @@
 """The join's index on its own, in one process."""
 
-from __future__ import annotations
-
 import argparse
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Input for the benchmarks. Each file is made once, and kept outside the checkout."""
 
-from __future__ import annotations
-
 import gzip
 import os
 import subprocess

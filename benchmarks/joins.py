@@ -1,7 +1,5 @@
 """The suites for joins."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 

@@ -1,7 +1,5 @@
 """Timing whole commands against each other, and checking that they agree."""
 
-from __future__ import annotations
-
 import argparse
 import hashlib
 import os
@@ -22,7 +20,7 @@ UNFAIR_VARIABLES = ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "OPENBLAS_COR
 # A command this quick is repeated, and its median is reported.
 REPEAT_BELOW_SECONDS = 15
 
-Digest = Callable[[Iterable[bytes]], str]
+type Digest = Callable[[Iterable[bytes]], str]
 
 
 def exact(lines: Iterable[bytes]) -> str:

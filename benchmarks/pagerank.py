@@ -1,7 +1,5 @@
 """The suite for PageRank."""
 
-from __future__ import annotations
-
 import argparse
 import json
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The rebalancing policy on a simulated cluster, at sizes that one machine cannot run."""
 
-from __future__ import annotations
-
 import argparse
 import random
 from collections import deque

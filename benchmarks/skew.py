@@ -1,7 +1,5 @@
 """The suites for stragglers: the same command with and without --no-rebalance."""
 
-from __future__ import annotations
-
 import argparse
 import gzip
 import subprocess

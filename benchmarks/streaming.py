@@ -1,7 +1,5 @@
 """The suite for unchanged streaming commands."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 

@@ -1,7 +1,5 @@
 """What is compared with what. mrhash comes first in each table."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import os

@@ -1,7 +1,5 @@
 """Inputs of many kinds, so that speed is not measured on one text alone. All are generated."""
 
-from __future__ import annotations
-
 import gzip
 import shutil
 import string
@@ -23,7 +21,7 @@ NON_LATIN = [
     "".join(map(chr, range(first, first + 24))) for first in (0x430, 0x3B1, 0x915, 0x3042, 0xAC00)
 ]
 SMALL_FILES = 10_000
-Pieces = Iterator[bytes]
+type Pieces = Iterator[bytes]
 
 
 def _zipf(random: np.random.Generator, count: int, size: int) -> np.ndarray:

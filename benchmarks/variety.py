@@ -1,7 +1,5 @@
 """The suites that time each interface on many kinds of input, at three sizes."""
 
-from __future__ import annotations
-
 import argparse
 import subprocess
 import sys
@@ -44,7 +42,7 @@ INTERFACES = {
     ],
 }
 
-Run = Callable[[str, int, str, argparse.Namespace], "list[Result]"]
+type Run = Callable[[str, int, str, argparse.Namespace], list[Result]]
 
 
 def _summarise(cases: Iterable[str], run: Run, options: argparse.Namespace) -> None:

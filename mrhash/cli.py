@@ -1,7 +1,5 @@
 """The `mrhash` command."""
 
-from __future__ import annotations
-
 import argparse
 import gc
 import importlib.util

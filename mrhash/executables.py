@@ -3,14 +3,12 @@
 They take the job's own options, and exchange packs as lines of text.
 """
 
-from __future__ import annotations
-
 import errno
 import sys
 from dataclasses import replace
 
 from .errors import NO_ROOM, MRHashError
-from .job import MRJob, discard_stdout
+from .job import MRJob
 from .packs.framing import FAILURE_LINE
 from .plan.sizing import memory_beside_jvm
 from .plan.steps import Site, plan_step
@@ -18,6 +16,7 @@ from .signals import ending_by_exit
 from .tasks.main import run_task
 from .tasks.ports import LinePort
 from .tasks.spec import TaskSpec
+from .unchanged import discard_stdout
 
 
 def run_mapper(job_class: type[MRJob]) -> None:

@@ -1,14 +1,12 @@
 """`Fold`, a reducer that takes its values one at a time, and the built-in folds."""
 
-from __future__ import annotations
-
 import copy
 import heapq
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, Union
+from typing import Any
 
-Pairs = Iterable[tuple[Any, Any]]
+type Pairs = Iterable[tuple[Any, Any]]
 
 
 class Fold:
@@ -32,7 +30,7 @@ class Fold:
 
 
 # A job names a fold by its class or, to give it settings, by an instance to copy for each key.
-FoldSpec = Union[type[Fold], Fold]
+type FoldSpec = type[Fold] | Fold
 
 
 def is_fold(candidate: object) -> bool:

@@ -1,7 +1,5 @@
 """Looking at a job's input before it runs, for jobs that must know a header or a size."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Iterator
 from functools import cached_property
@@ -20,6 +18,9 @@ from .runners.hadoop.client import Client
 from .tasks import inputs
 from .tasks.inputs import ARCHIVE_SUFFIXES as ARCHIVE_SUFFIXES
 from .tasks.spec import DEFAULT_MEMORY, Split
+from .traits import traits
+lazy from .bridge.emr_cluster import plain_runner
+lazy from .runners.emr.s3 import Store
 
 
 class InputFile(NamedTuple):
@@ -103,16 +104,13 @@ class Inputs:
 
     def _option(self, name: str, given: Any) -> list[Any]:
         """Its value in each mrjob.conf, and then on the command line."""
-        alias = self._job.options.runner or self._job.DEFAULT_RUNNER
+        alias = self._job.options.runner or traits(self._job).DEFAULT_RUNNER
         confs = load_opts_from_mrjob_confs(alias, self._job.options.conf_paths)
         return [*(opts.get(name) for _, opts in confs), given]
 
     @cached_property
     def _client(self) -> Any:
         if self._job.options.runner == "emr":
-            from .bridge.emr_cluster import plain_runner
-            from .runners.emr.s3 import Store
-
             return Store(plain_runner(self._job).fs.s3.make_s3_client())
         chosen = self._option("hadoop_bin", self._job.options.hadoop_bin)
         return Client(HadoopFilesystem(combine_cmds(*chosen)).get_hadoop_bin())

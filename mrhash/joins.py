@@ -1,12 +1,10 @@
 """`Join`, which takes the place of a step's reducer."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Side = Literal["left", "right"]
+type Side = Literal["left", "right"]
 
 # For each kind: whether it has the matching pairs, and which left and right rows it has alone.
 KINDS = {

@@ -1,7 +1,5 @@
 """The options that mrhash adds to every job."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import re
@@ -100,3 +98,8 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     )
     for flag, settings in TARGET_OPTIONS.items():
         add(flag, **settings)
+
+
+def report_path(job: Any) -> str | None:
+    """Return the file that `--report` names. A job's own option of that name is not ours."""
+    return getattr(job.options, "mrhash_report", None)

@@ -1,7 +1,5 @@
 """Protocols that mrhash adds to mrjob's."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

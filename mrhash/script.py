@@ -3,8 +3,6 @@
 `python -m mrhash.script JOB.py ARGS...` is how every task process starts.
 """
 
-from __future__ import annotations
-
 import os
 import runpy
 import sys
@@ -13,22 +11,22 @@ from collections.abc import Callable
 import mrjob.job
 
 from .errors import NO_ROOM
-from .job import MRJob
 from .tasks.reporter import Failure, TaskStdout
 from .tasks.spec import take_straggler_variables
+from .unchanged import UnchangedJob
 
 NO_ROOM_STATUS = 74  # a task's exit status if the disk has no room even for its log
 
 
 def run_script(path: str, args: list[str]) -> None:
-    mrjob.job.MRJob = MRJob
+    mrjob.job.MRJob = UnchangedJob
     sys.argv = [path, *args]
     sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
     runpy.run_path(os.path.abspath(path), run_name="__main__")
 
 
 def run_module(name: str, args: list[str]) -> None:
-    mrjob.job.MRJob = MRJob
+    mrjob.job.MRJob = UnchangedJob
     sys.argv = [name, *args]
     runpy.run_module(name, run_name="__main__", alter_sys=True)
 

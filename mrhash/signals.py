@@ -1,7 +1,5 @@
 """The signals that end a launcher, which must first stop what it has started."""
 
-from __future__ import annotations
-
 import signal
 import sys
 import threading

@@ -1,16 +1,16 @@
 """`MRStep`, which adds folds, joins and bulk mappers to mrjob's."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import mrjob.step
+lazy import pyarrow as pa
 
 from .errors import MRHashError
 from .folds import FoldSpec, Pairs, fold_factory, is_fold
 from .joins import Join
+lazy from .tasks.collect import batch_pairs
 
 JOIN_KWARGS = ("mapper", "jobconf")
 
@@ -89,9 +89,5 @@ def _reduce_by_fold(spec: FoldSpec, key: Any, values: Iterator[Any]) -> Pairs | 
 
 
 def _map_one_line(mapper_batch: Callable[[Any], Pairs | None], _key: Any, line: Any) -> Pairs:
-    import pyarrow as pa
-
-    from .tasks.collect import batch_pairs
-
     for keys, values in mapper_batch(pa.array([line])) or ():
         yield from batch_pairs(keys, values)

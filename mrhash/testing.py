@@ -1,7 +1,5 @@
 """Helpers for testing your own jobs and folds."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import io

@@ -5,8 +5,6 @@ for its own exit, and it exits when the pipe closes, however this process has en
 while it has orders, and a process that exits in the usual way withdraws them all.
 """
 
-from __future__ import annotations
-
 import os
 import shlex
 import subprocess

@@ -1,7 +1,5 @@
 """Reading edge lists: two names to a line, separated by a tab, a comma, a semicolon or spaces."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import chain, islice
 
@@ -24,7 +22,7 @@ NUMBER = r"^-?\d+(\.\d+)?$"
 HEADER_SAMPLE = 100  # lines, which is enough to show that the names are numbers
 USUAL_HEADERS = {(b"source", b"target"), (b"src", b"dst"), (b"from", b"to")}
 
-Edges = tuple[pa.Array, pa.Array]
+type Edges = tuple[pa.Array, pa.Array]
 
 
 def read_edges(split: InputSplit, blocks: Iterator[bytes]) -> Iterator[Edges]:

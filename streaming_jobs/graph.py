@@ -5,8 +5,6 @@ kept with its source. A message is a partition's key and a value: a tag, a label
 in base64. Values are sorted, so a partition gets its messages in the order of these tags.
 """
 
-from __future__ import annotations
-
 import base64
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -25,7 +23,7 @@ MESSAGE_ROWS = 1 << 16
 # Names are looked up in batches this large, since each look-up hashes the whole partition again.
 LOOKUP_BYTES = 48 << 20
 
-Message = tuple[bytes, bytes]
+type Message = tuple[bytes, bytes]
 
 
 def key_of(partition: int) -> bytes:

@@ -1,7 +1,5 @@
 """Joins two tables of delimited text."""
 
-from __future__ import annotations
-
 import json
 import logging
 import os
@@ -67,10 +65,10 @@ class TableJoin(MRJob):
     OUTPUT_PROTOCOL = BytesValueProtocol
     EXACT_OUTPUT = True
     DEFAULT_RUNNER = "local"
-    mrhash_usage = "--left PATH... --right PATH... --on COLS [options]"
 
     def configure_args(self) -> None:
         super().configure_args()
+        self.arg_parser.usage = "%(prog)s --left PATH... --right PATH... --on COLS [options]"
         add = self.arg_parser.add_argument
         for side in SIDES:
             paths = {"nargs": "+", "action": "extend", "metavar": "PATH"}

@@ -1,7 +1,5 @@
 """PageRank: prints `node<TAB>rank`. The job runs itself again and again, a phase at a time."""
 
-from __future__ import annotations
-
 import argparse
 import logging
 import os

@@ -3,8 +3,6 @@
 Each option can also be set by a variable, such as `-cmdenv JOIN_LEFT_FIELDS=3`.
 """
 
-from __future__ import annotations
-
 import csv
 import os
 from collections.abc import Iterator
@@ -116,7 +114,7 @@ def _lines(block: bytes) -> pa.Array:
 def _fields(line: bytes, delimiter: str, path: str) -> list[str]:
     try:
         return next(read_rows(line, delimiter)).fields
-    except (StopIteration, csv.Error):
+    except StopIteration, csv.Error:
         raise BadRow(
             f"{path} has a record that spans lines, or a stray quote, at {line[:80]!r}. "
             "Hadoop may cut such a record in two: use `mrhash join`"

@@ -1,7 +1,5 @@
 """Word count: prints `word<TAB>count`, in the byte order of the words."""
 
-from __future__ import annotations
-
 import argparse
 import re
 from collections.abc import Iterator

@@ -3,8 +3,6 @@
 Bytes that are not UTF-8 stay as they are, as they do with the "surrogateescape" error handler.
 """
 
-from __future__ import annotations
-
 import re
 import sys
 from functools import cache

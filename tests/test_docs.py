@@ -6,6 +6,7 @@ that starts with `# NAME.py` is a file for the page's commands, and the others r
 """
 
 import doctest
+import itertools
 import os
 import re
 import shutil
@@ -67,7 +68,7 @@ BLOCKS = [
 ]
 SHOWN = {
     block: after
-    for block, after in zip(BLOCKS, BLOCKS[1:])
+    for block, after in itertools.pairwise(BLOCKS)
     if block.language == "sh" and after.language in ("text", "stderr") and block.page == after.page
 }
 

@@ -1,7 +1,5 @@
 """`python shapes.py --shape NAME INPUT`. Most read the lines of `data.events`."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 from mrjob.job import MRJob
 from mrjob.step import MRStep
 
-Pairs = Iterator[tuple[Any, Any]]
+type Pairs = Iterator[tuple[Any, Any]]
 SESSION_GAP_SECONDS = 1800
 
 

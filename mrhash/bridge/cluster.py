@@ -1,7 +1,5 @@
 """The streaming command for a step on the hash engine, which mrjob writes in private methods."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from functools import cached_property

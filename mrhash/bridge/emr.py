@@ -3,8 +3,6 @@
 `EMRLaunch`, in emr_cluster.py, starts and ends the cluster. This prepares and follows the steps.
 """
 
-from __future__ import annotations
-
 import json
 import logging
 import os
@@ -83,7 +81,9 @@ class EMRRunner(ClusterBridge, EMRLaunch):
         except (BotoCoreError, ClientError) as error:
             raise MRHashError(f"AWS refused, or could not be reached: {error}") from None
         if self.side:  # starting a cluster and waiting for logs say nothing about either side
-            self.job.mrhash_run.reporting_seconds += time.monotonic() - started - self._step_seconds
+            self.job._mrhash.run.reporting_seconds += (
+                time.monotonic() - started - self._step_seconds
+            )
 
     def _check_input_paths(self) -> None:
         total: int | None = 0

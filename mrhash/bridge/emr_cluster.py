@@ -1,7 +1,5 @@
 """Starting and ending an EMR cluster. mrjob's way dates from release 6.0 and AWS's v1 policies."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import logging
@@ -43,7 +41,7 @@ class EMRLaunch(EMRJobRunner):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._roles: access.Roles | None = None
-        self._lease: Path | None = self.job.mrhash_lease
+        self._lease: Path | None = self.job._mrhash.lease
         self._is_leased = bool(self._lease and self._lease.exists())
         if self._lease and self._is_leased:
             self._cluster_id = self._opts["cluster_id"] = json.loads(self._lease.read_text())["id"]
@@ -290,7 +288,7 @@ def _is_busy(client: Any, cluster_id: str | None, own_steps: list[str]) -> bool:
             "Steps", client, "list_steps", ClusterId=cluster_id, StepStates=["PENDING", "RUNNING"]
         )
         return any(s["Id"] not in own_steps and not s["Name"].startswith(OUR_STEPS) for s in steps)
-    except (BotoCoreError, ClientError):
+    except BotoCoreError, ClientError:
         return False
 
 

@@ -4,8 +4,6 @@ mrjob builds the streaming command and starts a JVM for each file that it checks
 all in private methods. These overrides put the hash engine in the command and batch the rest.
 """
 
-from __future__ import annotations
-
 import getpass
 import logging
 import math
@@ -330,7 +328,7 @@ class HadoopRunner(ClusterBridge, HadoopJobRunner):
             started = time.monotonic()
             lines = self.client.task_logs(outcome.application_id, "stderr").splitlines()
             record.tasks = TaskRecord.all_in(lines)
-            self.job.mrhash_run.reporting_seconds += time.monotonic() - started
+            self.job._mrhash.run.reporting_seconds += time.monotonic() - started
 
     @property
     def _has_logs(self) -> bool:

@@ -1,12 +1,18 @@
 """The private parts of mrjob's `MRJob`."""
 
-from __future__ import annotations
-
 import sys
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import mrjob.job
 from mrjob.step import _JOB_STEP_FUNC_PARAMS
+
+from ..report.record import Run
+from ..traits import traits
+lazy from .emr import EMRRunner
+lazy from .hadoop import HadoopRunner
+lazy from .sim import InlineRunner, LocalRunner
 
 # Held here because `mrhash run` puts our class in its place.
 StockJob: Any = mrjob.job.MRJob
@@ -31,27 +37,30 @@ OUR_OPTS = {
 OUR_OPT_NAMES = set(OUR_OPTS)
 
 
+@dataclass(slots=True)
+class JobContext:
+    """What mrhash keeps about a job. It is one private attribute, so it shadows nothing."""
+
+    args: list[str]
+    run: Run  # the record for a report or a comparison
+    lease: Path | None  # the file that names a shared EMR cluster
+
+
 class JobBridge(StockJob):
     """Makes `make_runner()` return our runners. mrjob's public API cannot substitute one."""
 
-    mrhash_usage = "[options] [input files]"
+    _mrhash: JobContext
 
     def _usage(self) -> str:
-        return f"%(prog)s {self.mrhash_usage}"
+        return "%(prog)s [options] [input files]"
 
     def _runner_class(self) -> Any:
-        alias = self.options.runner or self.DEFAULT_RUNNER
+        alias = self.options.runner or traits(self).DEFAULT_RUNNER
         if alias in ("inline", "local"):
-            from .sim import InlineRunner, LocalRunner
-
             return InlineRunner if alias == "inline" else LocalRunner
         if alias == "hadoop":
-            from .hadoop import HadoopRunner
-
             return HadoopRunner
         if alias == "emr":
-            from .emr import EMRRunner
-
             return EMRRunner
         return super()._runner_class()
 

@@ -1,7 +1,5 @@
 """The private parts of mrjob's runners that all of ours share."""
 
-from __future__ import annotations
-
 import argparse
 import logging
 import os
@@ -16,7 +14,7 @@ from mrjob.runner import MRJobRunner
 
 from .. import watcher
 from ..errors import MRHashError
-from ..options import CLUSTERS, memory_size, reducer_count
+from ..options import CLUSTERS, memory_size, reducer_count, report_path
 from ..plan.steps import Site, describe, plan_step
 from ..report.record import Side, StepRecord
 from ..runners import files, parts
@@ -97,7 +95,7 @@ class RunnerBridge(MRJobRunner):
     def announce(self, step_num: int) -> None:
         """Say how a step will run, and start its record."""
         self.record = StepRecord(describe(self.plans[step_num]))
-        self.job.mrhash_run.steps.append(self.record)
+        self.job._mrhash.run.steps.append(self.record)
         log.info("Step %d model: %s", step_num + 1, self.record.model)
 
     def takes_batches(self, step_num: int) -> bool:
@@ -125,7 +123,7 @@ class RunnerBridge(MRJobRunner):
 
     def wants_tasks(self) -> bool:
         """Whether the tasks' records are worth fetching from their logs."""
-        return bool(self.side.wants_tasks if self.side else self.job.report_path())
+        return bool(self.side.wants_tasks if self.side else report_path(self.job))
 
     def python_command(self) -> list[str]:
         """What runs a script, or `-m MODULE`, in a task."""

@@ -4,8 +4,6 @@ mrjob prepares each task's working directory and environment, and runs the steps
 All of that is private. `runners/local.py` does the rest, through the public methods here.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import shlex
@@ -98,7 +96,7 @@ class SimBridge(RunnerBridge):
         for chunk in read_split(Split(path)) if os.path.exists(path) else ():
             self.record.records_shuffled += chunk.count(b"\n")
             self.record.bytes_shuffled += len(chunk)
-        self.job.mrhash_run.reporting_seconds += time.monotonic() - started
+        self.job._mrhash.run.reporting_seconds += time.monotonic() - started
 
     def _run_hash_step(self, step_num: int) -> None:
         asked = str(jobconf_from_dict(self.site(step_num).jobconf, "mapreduce.job.maps") or 0)

@@ -1,7 +1,5 @@
 """Our runners, changed so that paths and flags mean what they do in a hadoop-streaming command."""
 
-from __future__ import annotations
-
 import os
 import re
 from contextlib import suppress
@@ -19,6 +17,7 @@ from ..runners.hadoop.settings import SHUFFLE_FORMATS
 from ..streaming import local
 from ..streaming.wrapping import COMPRESS, HADOOPS_FLAGS
 from ..tasks.spec import MB
+lazy from ..streaming import pipe
 
 # Hadoop Streaming's exit status when it cannot launch a job.
 NOT_LAUNCHED = 5
@@ -66,8 +65,6 @@ class OnThisMachine(Runner):
         Path(folder, "_SUCCESS").touch()
 
     def _run_stock_step(self, step: dict[str, Any], step_num: int) -> None:
-        from ..streaming import pipe
-
         self._create_dist_cache_dir(step_num)
         paths, task = self._input_paths_for_step(step_num), self.prepare_task(0, "mapper", 0, None)
         scratch, folder = map(Path, self.step_folders(step_num))

@@ -1,7 +1,5 @@
 """Running both sides, and saying how they compare."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import os

@@ -1,7 +1,5 @@
 """Comparing two outputs of any size. The system's `sort` keeps them out of memory."""
 
-from __future__ import annotations
-
 import filecmp
 import math
 import os

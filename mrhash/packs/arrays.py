@@ -1,10 +1,8 @@
 """Moving between Arrow arrays, NumPy arrays and Python lists, without a copy where possible."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
-from typing import Any, Union
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +10,7 @@ import pyarrow.compute as pc
 
 from . import windows
 
-Field = Union[pa.Array, bytes]
+type Field = pa.Array | bytes
 
 # Arrow's view types, each with the plain type that holds the same values.
 VIEWED = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}

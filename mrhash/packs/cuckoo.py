@@ -5,8 +5,6 @@ the tag alone leads from either bucket to the other, so moving a key never reads
 kept apart from the index. docs/packs.md has the arithmetic and the bytes.
 """
 
-from __future__ import annotations
-
 import struct
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Cutting a mapper's table into the rows of its packs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A pack's bytes: a checksum, a header, perhaps an index, and Arrow rows. See docs/packs.md."""
 
-from __future__ import annotations
-
 import struct
 from typing import NamedTuple
 

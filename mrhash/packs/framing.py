@@ -1,7 +1,5 @@
 """Packs as Hadoop Streaming records: binary where mrhash writes the command, else lines of text."""
 
-from __future__ import annotations
-
 import binascii
 import re
 import struct

@@ -4,8 +4,6 @@ Most keys are short, and NumPy does those as windows: at 15 ns a hash, where a c
 150, and twice as fast as Arrow's hash table where many are distinct. Those two take the long keys.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 import mmh3

@@ -1,7 +1,5 @@
 """Putting rows in order: by group, or by the bytes of their keys. Every order here is stable."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

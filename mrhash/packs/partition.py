@@ -1,7 +1,5 @@
 """Partitioners: each gives every encoded key the number of its reducer."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 
@@ -11,7 +9,7 @@ import pyarrow as pa
 from . import arrays
 from .keys import hashes
 
-Partitioner = Callable[[pa.Array, int], np.ndarray]
+type Partitioner = Callable[[pa.Array, int], np.ndarray]
 
 # Keys are hashed this many bytes at a time, since hashing takes up to 30 times their size.
 SLICE_BYTES = 256 << 10

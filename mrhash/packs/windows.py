@@ -4,8 +4,6 @@ A window is a row of 64-bit words that holds a 32-bit length, the key's bytes, a
 keys that fit are equal just when their windows are. The narrowest is Arrow's own string view.
 """
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Any
 

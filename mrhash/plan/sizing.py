@@ -4,8 +4,6 @@ Splits and reducers follow the model in Chadha's thesis: a split is the input di
 but no larger than keeps its intermediate data in memory, and reducers come in whole waves.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from typing import NamedTuple

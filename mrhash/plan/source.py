@@ -1,7 +1,5 @@
 """Reading a job's functions as syntax trees, and telling what their names mean."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import inspect
@@ -85,7 +83,7 @@ def _parse(source: str) -> ast.Module | None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # they were shown when the module was imported
             return ast.parse(source)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return None
 
 

@@ -1,7 +1,5 @@
 """Choosing the model for a step: fold, group, join, broadcast, map, or the stock way."""
 
-from __future__ import annotations
-
 import inspect
 import re
 from dataclasses import dataclass, field, replace
@@ -17,6 +15,7 @@ from ..options import MOST_REDUCERS
 from ..step import may_be_cut_anyhow
 from ..tasks.protocols import StepCodecs
 from ..tasks.spec import Plan
+from ..traits import traits
 from . import translate
 from .source import names_used
 
@@ -81,7 +80,7 @@ def _splittable(step: Any, plan: Plan, site: Site) -> list[str]:
 
 def _plan(job: Any, step: Any, step_num: int, site: Site) -> Plan:
     reads_splits = bool(getattr(step, "mapper_split", None))
-    is_exact = job.EXACT_OUTPUT and step_num == len(job.steps()) - 1
+    is_exact = traits(job).EXACT_OUTPUT and step_num == len(job.steps()) - 1
     if reason := _reason_for_stock(job, step, site):
         if reads_splits or is_exact:
             raise MRHashError(f"step {step_num + 1} needs the hash engine, but {reason}")
@@ -91,7 +90,7 @@ def _plan(job: Any, step: Any, step_num: int, site: Site) -> Plan:
         plan,
         exact_input=reads_splits,
         exact_output=is_exact and site.is_hadoop,
-        spans_files=job.BATCHES_SPAN_FILES and may_be_cut_anyhow(step) and not reads_splits,
+        spans_files=traits(job).BATCHES_SPAN_FILES and may_be_cut_anyhow(step) and not reads_splits,
     )
 
 
@@ -108,7 +107,9 @@ def _plan_on_engine(job: Any, step: Any, step_num: int, site: Site) -> Plan:
     if getattr(step, "fold", None) is not None and not plan.sort_values:
         name = getattr(step.fold, "__name__", type(step.fold).__name__)
         place = "mappers and reducers" if hasattr(step.fold, "merge") else "reducers (no merge)"
-        return replace(plan, model="fold", why=f"{name} runs in {place}", sort_keys=job.sort_keys())
+        return replace(
+            plan, model="fold", why=f"{name} runs in {place}", sort_keys=traits(job).sort_keys()
+        )
 
     on_hadoop = "hadoop-field" if plan.sort_values else "hadoop"
     plan = replace(plan, partitioner=on_hadoop if site.is_hadoop else "range")

@@ -5,8 +5,6 @@ the result are as written. It is just handed partial results in place of the val
 is the sum. Anything not recognised here is simply handed all the values.
 """
 
-from __future__ import annotations
-
 import ast
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The report's two charts, as SVG. They hold only numbers and fixed words."""
 
-from __future__ import annotations
-
 import heapq
 import math
 

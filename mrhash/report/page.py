@@ -1,7 +1,5 @@
 """A run as one HTML page, with no script and nothing to fetch."""
 
-from __future__ import annotations
-
 import os
 import statistics
 from collections.abc import Iterable

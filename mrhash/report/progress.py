@@ -1,7 +1,5 @@
 """One line of progress that redraws itself, shown only on a terminal."""
 
-from __future__ import annotations
-
 import logging
 import shutil
 import time

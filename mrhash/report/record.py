@@ -1,7 +1,5 @@
 """What is known about a run once it has ended: the data of a report and of a comparison."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -36,7 +34,7 @@ class TaskRecord:
     def from_line(cls, line: str) -> TaskRecord | None:
         try:
             return cls(**json.loads(line.partition(TASK_PREFIX)[2]))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
 
     @classmethod

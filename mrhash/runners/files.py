@@ -1,8 +1,7 @@
 """Finding input files on this machine, and cutting them into splits."""
 
-from __future__ import annotations
-
 import glob
+import itertools
 import logging
 import os
 import re
@@ -151,7 +150,7 @@ def hadoop_splits(paths: list[str], split_bytes: int) -> list[list[Split]]:
     for path in paths:
         last_cut = 0 if is_compressed(path) else size(path) - int(HADOOP_SLOP * split_bytes)
         starts = [0, *(_line_end(path, at) for at in range(split_bytes, last_cut, split_bytes))]
-        lengths = [after - start for start, after in zip(starts, starts[1:])]
+        lengths = [after - start for start, after in itertools.pairwise(starts)]
         splits += [Split(path, *span) for span in zip(starts, [*lengths, None])]
 
     def uncut_size(split: Split) -> int:

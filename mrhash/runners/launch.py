@@ -1,7 +1,5 @@
 """Starting one task on this machine: in this process, or in one of its own."""
 
-from __future__ import annotations
-
 import atexit
 import gc
 import importlib

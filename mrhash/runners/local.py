@@ -1,7 +1,5 @@
 """Running one step on this machine, for the inline and local runners."""
 
-from __future__ import annotations
-
 import logging
 import os
 import shutil

@@ -1,7 +1,5 @@
 """A job's output folder on this machine, which is written all or not at all."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import shutil

@@ -1,7 +1,5 @@
 """Reading a job's parts back, as one stream."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,13 +11,14 @@ from ..tasks import inputs, spill
 from ..tasks.codecs import Codec, codec_for
 from ..tasks.rows import field_bounds
 from ..tasks.spec import Split
+from ..traits import traits
 from . import files
 
 
 def read(folder: str, job: Any, merge: bool) -> Iterator[bytes]:
     """The parts end to end or, if asked for and each is in key order, merged in that order."""
     paths = files.parts(folder)
-    header = job.part_header()
+    header = traits(job).part_header()
     if merge and len(paths) > 1 and not header:
         protocol = job.output_protocol()
         codec = codec_for(protocol.write)(protocol.read, protocol.write)

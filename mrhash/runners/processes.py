@@ -1,7 +1,5 @@
 """Forked processes that take their own children with them, and never outlive the launcher."""
 
-from __future__ import annotations
-
 import multiprocessing
 import os
 import signal

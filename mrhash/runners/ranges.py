@@ -1,10 +1,8 @@
 """Giving each local reducer a range of keys, so that the parts in name order are in key order."""
 
-from __future__ import annotations
-
 from ..tasks.files import Entry
 
-KeyRange = tuple["str | None", "str | None"]
+type KeyRange = tuple[str | None, str | None]
 
 # A reducer is worth starting for this many rows.
 ROWS_PER_REDUCER = 20_000

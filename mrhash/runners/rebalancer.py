@@ -1,7 +1,5 @@
 """The launcher's side of splitting local stragglers. skew/on_machine.py is the task's."""
 
-from __future__ import annotations
-
 import logging
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Building a bundle: one archive of mrhash and all that its tasks import."""
 
-from __future__ import annotations
-
 import fcntl
 import gzip
 import hashlib

@@ -1,7 +1,5 @@
 """Which bundle a job's tasks get. What a cluster's nodes turn out to be is remembered."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import logging

@@ -1,7 +1,5 @@
 """`mrhash bundle`."""
 
-from __future__ import annotations
-
 import argparse
 import logging
 import os

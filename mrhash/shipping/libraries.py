@@ -1,7 +1,5 @@
 """Gathering the libraries for a bundle: from this environment if they suit, and else with pip."""
 
-from __future__ import annotations
-
 import logging
 import re
 import shutil

@@ -19,11 +19,11 @@ GLIBC_MINORS = (28, 17)  # what current wheels need, and the oldest that there a
 UNSUPPORTED_STATUS = 159
 
 
-def describe() -> "tuple[int, str, int]":
+def describe() -> tuple[int, str, int]:
     """This Python's minor version, the processor, and glibc's minor version."""
     try:
         glibc = int(str(os.confstr("CS_GNU_LIBC_VERSION")).split(".")[1])
-    except (ValueError, OSError, IndexError):
+    except ValueError, OSError, IndexError:
         glibc = 0
     return sys.version_info[1], os.uname().machine, glibc
 

@@ -1,7 +1,5 @@
 """The kind of node that a bundle is for."""
 
-from __future__ import annotations
-
 import argparse
 import glob
 import json
@@ -109,7 +107,7 @@ def probe(python: list[str]) -> tuple[Target, bool] | None:
             command, capture_output=True, cwd="/", stdin=subprocess.DEVNULL, timeout=60
         )
         described, has_mrhash = json.loads(done.stdout)
-    except (OSError, ValueError, subprocess.TimeoutExpired):
+    except OSError, ValueError, subprocess.TimeoutExpired:
         return None
     return Target.of(*described), has_mrhash
 

@@ -6,8 +6,6 @@ its number, so the results can be put back in order, and a missing one cannot go
 Atoms and results are both written as packs: the priority is the kind, and the sequence the number.
 """
 
-from __future__ import annotations
-
 import heapq
 import json
 from collections.abc import Iterable, Iterator, Sequence

@@ -4,8 +4,6 @@ The other table's rows for a hot key are dealt out, and its primary rows go to e
 Dealing starts at the key's own reducer, so that one alone can tell whether they have any match.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

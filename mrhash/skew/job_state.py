@@ -1,7 +1,5 @@
 """What YARN's own web services say about a job. Nothing here listens on a port."""
 
-from __future__ import annotations
-
 import http.client
 import json
 import logging
@@ -88,7 +86,7 @@ class JobState:
             phase = "map" if self._kind == "m" else "reduce"
             idle -= len(tasks) > 1 and jobconf(f"mapreduce.{phase}.speculative", "true") == "true"
             return Slots(idle, waiting, others, own["progress"] / 100, ages)
-        except (TypeError, LookupError, ValueError):
+        except TypeError, LookupError, ValueError:
             return None
 
     def has_ended(self) -> bool:
@@ -101,7 +99,7 @@ class JobState:
                 self._addresses, f"{self._tasks_path}/{self._task}/attempts/{self._attempt}"
             )
             return bool(attempt["taskAttempt"]["state"] != "RUNNING")
-        except (TypeError, LookupError):
+        except TypeError, LookupError:
             return False
 
 

@@ -8,8 +8,6 @@ dealt     from the task: its pieces' files, or why it stays whole
 helped    from the launcher, once every piece has ended: their results' files
 """
 
-from __future__ import annotations
-
 import json
 import os
 import time

@@ -5,8 +5,6 @@ speculative attempt harmless. It also carries on with its atoms until their resu
 job of pieces that is late, or fails, costs it nothing.
 """
 
-from __future__ import annotations
-
 import glob
 import os
 import re

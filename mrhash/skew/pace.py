@@ -1,7 +1,5 @@
 """Watching a task's progress between its records, and stopping it at one when it is asked to."""
 
-from __future__ import annotations
-
 import math
 import shutil
 import time

@@ -1,7 +1,5 @@
 """Whether to split a task, which one, and into what. It follows Malikwade and Jadhav."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ It is read as source, with each name looked up in the running task. Whatever is 
 harmless counts as state.
 """
 
-from __future__ import annotations
-
 import argparse
 import ast
 import builtins

@@ -1,7 +1,5 @@
 """Which tasks must be left whole. A task asks only once it is about to be split."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..step import may_be_cut_anyhow

@@ -1,7 +1,5 @@
 """Hadoop's `-reducer aggregate`: each key is a type, a colon and the name to print."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter
@@ -19,7 +17,7 @@ from ..packs import arrays, order
 from ..tasks.groups import decodable_slices
 from ..tasks.rows import make_rows
 
-Counted = Iterable[tuple[str, int]]  # values, each with how often it occurs
+type Counted = Iterable[tuple[str, int]]  # values, each with how often it occurs
 
 LONG_TYPES = {b"longvaluesum:": np.add, b"longvaluemax:": np.maximum, b"longvaluemin:": np.minimum}
 LONG_TYPE_BYTES = 13

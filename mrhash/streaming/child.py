@@ -1,7 +1,5 @@
 """Running one of the user's executables as Hadoop Streaming would."""
 
-from __future__ import annotations
-
 import errno
 import os
 import re

@@ -1,7 +1,5 @@
 """A hadoop-streaming command line, read as Hadoop reads it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field

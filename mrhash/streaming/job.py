@@ -1,7 +1,5 @@
 """`mrhash streaming`: a hadoop-streaming command as a job of one step."""
 
-from __future__ import annotations
-
 import os
 import sys
 from dataclasses import asdict
@@ -21,6 +19,7 @@ from mrhash.streaming import local
 from mrhash.streaming.command import FLAGS, REDUCES, Command
 from mrhash.streaming.wrapping import COMPRESS, Wrapping, reason_for_stock
 from mrhash.tasks.spec import Plan, TaskSpec
+lazy from mrhash.streaming.tasks import StreamTask
 
 USAGE = f"""\
 usage: mrhash streaming [-r hadoop|local|emr] [OPTIONS] HADOOP-STREAMING-FLAGS
@@ -63,9 +62,7 @@ class StreamingJob(StreamingBridge):
             self.arg_parser.error("-input is required")
         self.options.output_dir = self.command.one("output") or self.options.output_dir
         self.options.verbose = self.options.verbose or "verbose" in self.command.given
-
-    def report_title(self) -> str:
-        return title_of("mrhash streaming", self.command.listed("input"))
+        self._mrhash.run.title = title_of("mrhash streaming", self.options.args)
 
     @property
     def runner_alias(self) -> str:
@@ -147,8 +144,6 @@ class StreamStep(mrjob.step.MRStep):
         return local.splits(paths, slots, self._job.wrapping)
 
     def run_task(self, role: str, spec: TaskSpec, port: Any) -> None:
-        from mrhash.streaming.tasks import StreamTask
-
         StreamTask(self._job, spec, port).run(role)
 
 

@@ -3,8 +3,6 @@
 The comparator becomes a text for each key, whose byte order is the comparator's order.
 """
 
-from __future__ import annotations
-
 from functools import reduce
 
 import numpy as np

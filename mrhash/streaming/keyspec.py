@@ -1,7 +1,5 @@
 """The `-k` options of KeyFieldBasedComparator and KeyFieldBasedPartitioner."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Hadoop's way with input files, for a streaming command on this machine."""
 
-from __future__ import annotations
-
 import os
 import re
 

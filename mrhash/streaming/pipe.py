@@ -1,7 +1,5 @@
 """A streaming command as `mapper | sort | reducer`: the stock way where there is no Hadoop."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import time

@@ -4,8 +4,6 @@ A mapper counts the lines that its executable prints, and sends each distinct on
 sorts those, and repeats each as it writes them to its own executable.
 """
 
-from __future__ import annotations
-
 import bz2
 import gzip
 from collections.abc import Iterable, Iterator

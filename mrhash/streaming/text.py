@@ -1,7 +1,5 @@
 """Hadoop Streaming's rules for the lines that pass to and from an executable."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 

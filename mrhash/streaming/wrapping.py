@@ -1,7 +1,5 @@
 """Deciding whether the engine can run a command exactly, and what its tasks then need to know."""
 
-from __future__ import annotations
-
 import os
 import re
 from dataclasses import dataclass

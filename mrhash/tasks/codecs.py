@@ -4,8 +4,6 @@
 protocol would write, so they keep values native and encode or decode them in bulk.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from itertools import repeat
 from typing import Any
@@ -20,10 +18,10 @@ from ..protocol import RawKeyProtocol
 from . import jsontext
 from .rows import TEXT, native_column, split_fields, with_column
 
-Read = Callable[[bytes], tuple[Any, Any]]
-Write = Callable[[Any, Any], bytes]
-Snapshot = Callable[[Any, int], Any]
-Fields = Callable[[pa.Array], list[arrays.Field]]
+type Read = Callable[[bytes], tuple[Any, Any]]
+type Write = Callable[[Any, Any], bytes]
+type Snapshot = Callable[[Any, int], Any]
+type Fields = Callable[[pa.Array], list[arrays.Field]]
 
 
 ENCODE_BYTES = 1 << 20  # encoding takes twenty times this, so a large column is done in slices

@@ -1,11 +1,8 @@
 """Turning what a job yields into columns."""
 
-from __future__ import annotations
-
 import io
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout
 from itertools import chain, islice, repeat
 from typing import Any, BinaryIO, Protocol
 
@@ -16,7 +13,6 @@ from ..errors import EncodingError, MRHashError
 from ..packs import arrays
 from .codecs import Codec, JSONCodec
 from .inputs import universal_newlines
-from .reporter import TaskStdout
 from .rows import SCALARS, as_native
 
 # A batch is large enough to hide the cost of each Arrow call, and small enough for the cache.
@@ -212,25 +208,6 @@ class Collector(io.RawIOBase):
         if may_count and key_types == {str} and 0 < values[0] <= SHARED_INTEGERS:
             self._usual_value = values[0]
         return key_column, codec.value_column(values[:1], value_types)[0]
-
-
-@contextmanager
-def collecting(job: Any, sink: Sink) -> Iterator[Collector]:
-    """Lend the job a collector for its output."""
-    collector = Collector(sink)
-    spent_stdin = io.BytesIO()
-    spent_stdin.close()  # input is read ahead, so reading more must fail rather than mislead
-    streams = (job.stdin, job.stdout, job.stderr)
-    job.sandbox(spent_stdin, collector, job.stderr)
-    try:
-        with job.batched_counters(), redirect_stdout(TaskStdout(collector)):
-            yield collector
-    except SystemExit as stop:  # as in mrjob, a plain `sys.exit()` keeps what has been yielded
-        if stop.code:
-            raise
-    finally:
-        job.sandbox(*streams)
-    collector.finish()
 
 
 def batch_pairs(keys: Any, values: Any) -> Iterator[tuple[Any, Any]]:

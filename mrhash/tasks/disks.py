@@ -1,7 +1,5 @@
 """Saying which disk is full, since a failed write does not name its file."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import tempfile

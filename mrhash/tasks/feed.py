@@ -1,7 +1,5 @@
 """A mapper's input as one stream of blocks, which knows how much of itself is left."""
 
-from __future__ import annotations
-
 import os
 from collections import deque
 from collections.abc import Callable, Iterator

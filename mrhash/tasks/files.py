@@ -4,8 +4,6 @@ Each mapper appends its packs to one file, then publishes an index of them. Redu
 indexes in mapper order as they appear, so they can work while later mappers still run.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import time

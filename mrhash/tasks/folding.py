@@ -1,7 +1,5 @@
 """Running a `Fold` over rows: by a kernel where it has one, else in Python, one key at a time."""
 
-from __future__ import annotations
-
 import logging
 import pickle
 from collections.abc import Callable, Iterable, Iterator

@@ -1,7 +1,5 @@
 """Turning sorted rows into a reducer's calls: each key with an iterator over its values."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -15,7 +13,7 @@ import pyarrow as pa
 from ..packs import arrays, order
 from .codecs import Codec
 
-Run = tuple[Any, Iterator[Any]]  # a key, and some or all of its values
+type Run = tuple[Any, Iterator[Any]]  # a key, and some or all of its values
 
 flatten, first, second = chain.from_iterable, itemgetter(0), itemgetter(1)
 

@@ -7,8 +7,6 @@ that scattering cannot shrink, because it is mostly one key, is joined a memory-
 Rows have a `key`, a `value` and the key's `hash`. A null key matches nothing.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing

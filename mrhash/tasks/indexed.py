@@ -1,9 +1,7 @@
 """A join's primary table in memory, with a cuckoo index over its keys."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, Optional
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +14,7 @@ from ..packs.keys import MIXERS, leaders, numbered_by
 OUTPUT_BYTES = 1 << 20  # matches are yielded in batches of about this size
 BATCH_ROWS = 1 << 16  # a large table is worked on in slices, which bounds the arrays made from it
 
-Lone = Optional[Literal["matched", "unmatched"]]
+type Lone = Literal["matched", "unmatched"] | None
 
 
 class Matches(NamedTuple):

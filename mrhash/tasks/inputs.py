@@ -1,7 +1,5 @@
 """Reading input in blocks of whole lines."""
 
-from __future__ import annotations
-
 import codecs
 import gzip
 import os

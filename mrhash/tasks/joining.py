@@ -1,7 +1,5 @@
 """The tasks of a join: mappers that pack or probe, and reducers that join their packs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import closing, redirect_stdout
 from itertools import chain, count
@@ -16,6 +14,7 @@ from ..packs import arrays, cutting
 from ..packs.format import Pack
 from ..skew.hot_keys import HotKeys
 from . import reporter
+from .counters import batched_counters
 from .hashjoin import HashJoin, Wanted, hashed_rows, split_by
 from .indexed import Indexed, Matches
 from .mapper import call_mapper_split
@@ -32,7 +31,7 @@ def run(job: Any, step_num: int, role: str, spec: TaskSpec, port: Port) -> None:
     wanted = Wanted(pairs, *(alone if join.primary == "left" else alone[::-1]))  # type: ignore[arg-type]
     operator = HashJoin(wanted, spec.index_bytes, port.spill_dir)
     hot = HotKeys(join.hot_keys if spec.plan.splittable else {}, port.partitions)
-    with job.batched_counters(), redirect_stdout(reporter.TaskStdout(port.output)):
+    with batched_counters(job), redirect_stdout(reporter.TaskStdout(port.output)):
         if role == "reducer":
             with closing(Spool(port.spill_dir)) as spool:
                 results = operator.of_packs(*_received(port, spool))

@@ -1,7 +1,5 @@
 """Writing and reading whole columns of JSON, byte for byte as `json.dumps` and `json.loads` do."""
 
-from __future__ import annotations
-
 import gc
 import json
 import json.encoder

@@ -1,7 +1,5 @@
 """Running one of Hadoop's own programs from inside a task, on the task's class path."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 from pathlib import Path

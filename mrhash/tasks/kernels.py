@@ -4,11 +4,8 @@
 only sums them. A kernel returns None for rows that it cannot rewrite exactly.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
-from typing import Optional
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +14,7 @@ import pyarrow.compute as pc
 from ..packs import arrays, order
 from .rows import NUMBERS, make_rows, number_keys, one_per_key
 
-Kernel = Callable[[pa.Table], Optional[pa.Table]]
+type Kernel = Callable[[pa.Table], pa.Table | None]
 
 # The types that Arrow orders as Python does. UTF-8 sorts as its code points do.
 ORDERED = (*NUMBERS, pa.string())

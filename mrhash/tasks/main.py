@@ -1,7 +1,5 @@
 """Running one task of a job."""
 
-from __future__ import annotations
-
 import gc
 import time
 from collections.abc import Iterator
@@ -12,6 +10,7 @@ import numpy as np
 
 from ..report.record import TaskRecord
 from ..step import takes_batches
+from ..traits import traits
 from . import disks, inputs, joining, mapper, reducer, reporter
 from .files import FilePort
 from .partfile import part_file
@@ -45,7 +44,7 @@ def run_task(job: Any, step_num: int, role: str, spec: TaskSpec, port: Port | No
         if is_last and not is_piece(spec):
             if spec.plan.exact_output:
                 port.output = stack.enter_context(part_file(port.number))
-            if header := job.part_header():
+            if header := traits(job).part_header():
                 port.output.write(header)
         if hasattr(step, "run_task"):
             step.run_task(role, spec, port)

@@ -1,7 +1,5 @@
 """The map side: lines -> the job's mapper -> columns -> a table that combines -> packs."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -22,7 +20,7 @@ from ..skew import atoms
 from ..step import InputSplit
 from . import inputs, kernels, reporter, spill, stragglers
 from .codecs import Codec, protocol_of
-from .collect import Collector, LineWriter, Sink, collecting
+from .collect import Collector, LineWriter, Sink
 from .feed import NAME, Feed
 from .folding import Folder
 from .groups import call_for_each_key, pairs_from
@@ -32,6 +30,7 @@ from .rows import split_lines
 from .sender import Sender
 from .spec import TaskSpec
 from .stragglers import Work
+from .streams import collecting
 from .table import Table, plain_kernel
 
 

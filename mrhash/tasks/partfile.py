@@ -4,8 +4,6 @@ Streaming splits what a task prints at every CR, adds tabs, and spends longer on
 join does. A file in the attempt's work folder avoids all that, and Hadoop commits it just the same.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import subprocess

@@ -4,8 +4,6 @@
 files.py, serves the inline and local runners.
 """
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import io
@@ -26,7 +24,6 @@ from .spec import Split, jobconf
 
 # Linux's default of 64 KB makes the JVM and Python take turns. This is the usual maximum.
 PIPE_BYTES = 1 << 20
-F_SETPIPE_SZ = 1031  # fcntl has a name for it only from Python 3.10
 STAGED_FOLDER = "mrhash-input"
 STAGED_COPY = re.compile(rf"/{STAGED_FOLDER}/(\d+)/[^/]+(.*)")
 
@@ -40,8 +37,8 @@ class Source(NamedTuple):
 
 
 def widen_pipe(stream: Any) -> None:
-    with contextlib.suppress(OSError):  # not a pipe, or not Linux
-        fcntl.fcntl(stream.fileno(), F_SETPIPE_SZ, PIPE_BYTES)
+    with contextlib.suppress(OSError, AttributeError):  # not a pipe, or not Linux
+        fcntl.fcntl(stream.fileno(), fcntl.F_SETPIPE_SZ, PIPE_BYTES)
 
 
 class Port:

@@ -1,7 +1,5 @@
 """Which codec each stage of a step uses."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The reduce side: packs -> a table that folds or spills -> keys in order -> output lines."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
@@ -15,7 +13,7 @@ from ..packs.format import Pack
 from ..skew.pace import Progress
 from . import reporter, spill, stragglers
 from .codecs import Codec
-from .collect import Collector, LineWriter, collecting
+from .collect import Collector, LineWriter
 from .folding import Folder
 from .groups import Groups, call_for_each_key, decodable_slices, pairs_from
 from .ports import Port
@@ -23,6 +21,7 @@ from .protocols import StepCodecs
 from .sorting import sort_rows
 from .spec import TaskSpec
 from .stragglers import Work
+from .streams import collecting
 from .table import Table, plain_kernel
 
 

@@ -1,7 +1,5 @@
 """What a task tells its runner on stderr: counters, signs of life, and why it failed."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys
@@ -110,7 +108,7 @@ class Failure(NamedTuple):
     def from_line(cls, line: str) -> Failure | None:
         try:
             return cls(*json.loads(line.partition(FAILURE_PREFIX)[2]))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
 
 

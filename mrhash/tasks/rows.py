@@ -11,8 +11,6 @@ A binary key or value column holds the text that the job's protocol wrote. Any o
 *native*: it holds the values themselves, and is used only where it holds them exactly.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -69,7 +67,7 @@ def native_column(items: Sequence[Any], types: set[type]) -> pa.Array | None:
         if types == {float}:
             floats = np.fromiter(items, np.float64, len(items))
             return pa.array(floats) if are_plain(floats) else None
-    except (UnicodeEncodeError, OverflowError):  # a lone surrogate, or over 64 bits
+    except UnicodeEncodeError, OverflowError:  # a lone surrogate, or over 64 bits
         return None
     return pa.nulls(len(items)) if types == {type(None)} else None
 

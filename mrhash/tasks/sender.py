@@ -1,7 +1,5 @@
 """Sending a mapper's full tables as packs."""
 
-from __future__ import annotations
-
 from typing import BinaryIO
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Sorting rows by the text of their keys, which is the order that stock reducers see."""
 
-from __future__ import annotations
-
 import random
 
 import numpy as np

@@ -5,8 +5,6 @@ each at a time. Equal keys keep their order of arrival throughout, and one key's
 number of slices, so no key has to fit in memory either.
 """
 
-from __future__ import annotations
-
 import os
 import tempfile
 from bisect import bisect_left, bisect_right
@@ -26,7 +24,7 @@ from .spec import TaskSpec
 # vectorise. With the default memory that is 4 GB of rows; beyond it the merge takes more passes.
 FAN_IN = 64
 
-Place = tuple[int, int]  # a table's offset and length in a spool
+type Place = tuple[int, int]  # a table's offset and length in a spool
 
 
 def slice_bytes(budget: int) -> int:

@@ -1,7 +1,5 @@
 """Pickling a fold without its class, which may have no name that can be imported."""
 
-from __future__ import annotations
-
 import copyreg
 import io
 import pickle

@@ -1,7 +1,5 @@
 """The two ends of a split: the straggler that takes its results in, and a piece that makes some."""
 
-from __future__ import annotations
-
 import io
 import os
 import time
@@ -20,13 +18,17 @@ from ..skew.on_machine import MachineHelp
 from ..skew.pace import Help, Pace, Progress
 from . import reporter
 from .codecs import Codec
-from .collect import Collector, LineWriter, collecting
+from .collect import Collector, LineWriter
 from .ports import Port
 from .spec import PIECE_VARIABLE, TaskSpec, jobconf
+from .streams import collecting
+lazy from ..skew.job_state import JobState
+lazy from ..skew.on_yarn import YarnHelp
+lazy from ..skew.whole import reason
 
 ORPHAN_CHECK_SECONDS = 10
 
-Emit = Callable[[pa.Table], None]
+type Emit = Callable[[pa.Table], None]
 
 
 class Work(NamedTuple):
@@ -43,8 +45,6 @@ def pace_for(
     job: Any, work: Work, spec: TaskSpec, port: Port, measure: Callable[[], Progress]
 ) -> Pace:
     def obstacle() -> str | None:
-        from ..skew.whole import reason
-
         return reason(job, work.step_num, work.role, spec.plan)
 
     return Pace(_help(job, work.role, spec, port), measure, obstacle)
@@ -60,8 +60,6 @@ def _help(job: Any, role: str, spec: TaskSpec, port: Port) -> Help | None:
         "_0"
     ):
         return None
-    from ..skew.on_yarn import YarnHelp
-
     return YarnHelp(role, spec.memory, job.stderr, port)
 
 
@@ -174,8 +172,6 @@ def _on_machine(stream: Any, spec: TaskSpec, role: str, port: Port) -> Iterator[
 
 
 def _on_yarn(stream: Any) -> Iterator[Pack]:
-    from ..skew.job_state import JobState
-
     straggler, checked = JobState(jobconf("mapreduce.task.attempt.id", "")), time.monotonic()
     for pack in atoms.read(stream, as_lines=True):
         if time.monotonic() - checked > ORPHAN_CHECK_SECONDS:

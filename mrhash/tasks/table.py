@@ -1,7 +1,5 @@
 """The hash table of a task, which holds rows up to a budget and combines them to make room."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -4,8 +4,6 @@ Arrow's hash table cannot be kept from one batch to the next, and takes 50 to 15
 keys in real text are short and few, so tables of windows count those in NumPy, at 20 ns.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

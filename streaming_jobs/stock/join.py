@@ -3,8 +3,6 @@
 It is the usual repartition join, in which a secondary sort puts the smaller table's rows first.
 """
 
-from __future__ import annotations
-
 import csv
 import re
 from collections.abc import Iterator

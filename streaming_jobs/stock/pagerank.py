@@ -3,8 +3,6 @@
 A record is a node with its rank and its links. Counters carry the totals to the next iteration.
 """
 
-from __future__ import annotations
-
 import csv
 import json
 import re

@@ -1,7 +1,5 @@
 """`mrhash wordcount` as a plain mrjob job with the same options: the stock side of `compare`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any

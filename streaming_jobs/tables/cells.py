@@ -1,10 +1,8 @@
 """A batch of a table's rows, in either of the two forms that a block can be read into."""
 
-from __future__ import annotations
-
 import re
 from functools import reduce
-from typing import NamedTuple, Union
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -95,4 +93,4 @@ class Plain(NamedTuple):
         return [batches.cut(self.content, each) for each in edges]
 
 
-Cells = Union[Parsed, Plain]
+type Cells = Parsed | Plain

@@ -1,7 +1,5 @@
 """Reading one split of one of a table's files, which need not all be laid out alike."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any

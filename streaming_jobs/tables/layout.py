@@ -1,7 +1,5 @@
 """Working out a table's delimiter, header and key columns from its first lines."""
 
-from __future__ import annotations
-
 import contextlib
 import csv
 import re

@@ -1,7 +1,5 @@
 """The text of a join's rows: the key columns, the left's other columns, then the right's."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import pyarrow as pa

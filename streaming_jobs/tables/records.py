@@ -4,8 +4,6 @@ A block with no quotes needs no parser. Arrow reads one whose quotes are all in 
 Python's `csv` takes the others, and it also finds what to report about a bad row.
 """
 
-from __future__ import annotations
-
 import csv
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Guessing which keys are most of a join's work, from a sample of each table."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterator

@@ -4,7 +4,7 @@ import gzip
 import json
 import logging
 import threading
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import boto3
 import pytest
@@ -73,14 +73,14 @@ class Aws:
             for cluster in self.clusters:
                 for step in [step for step in cluster.steps if step not in self.steps]:
                     self.steps.append(step)
-                    step.state, step.start_date_time = "RUNNING", datetime.now(timezone.utc)
+                    step.state, step.start_date_time = "RUNNING", datetime.now(UTC)
                     try:
                         state = self.on_step(cluster, step)
                     except Exception as error:
                         state = "FAILED"
                         self.errors.append(error)
                         self.write_logs(cluster, step)
-                    step.end_date_time, step.state = datetime.now(timezone.utc), state
+                    step.end_date_time, step.state = datetime.now(UTC), state
                     if state != "RUNNING" and cluster.state == "RUNNING":
                         cluster.state = "WAITING"
 

@@ -25,7 +25,7 @@ class OneStockReducer(StockJob):
 def outcome(base, attributes, text, args):
     try:
         result = run_class(type("Job", (base,), {"__module__": __name__, **attributes}), text, args)
-    except (TypeError, OverflowError, UnicodeError, NameError):
+    except TypeError, OverflowError, UnicodeError, NameError:
         return "fails"
     return result.output, result.counters
 

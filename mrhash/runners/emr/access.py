@@ -1,7 +1,5 @@
 """The roles and tags that a new cluster needs under AWS's v2 managed policies."""
 
-from __future__ import annotations
-
 import json
 import logging
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """What a cluster's instance types say about the nodes that run its tasks."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, NamedTuple
 

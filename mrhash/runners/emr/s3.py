@@ -1,7 +1,5 @@
 """Listing and reading files on S3."""
 
-from __future__ import annotations
-
 import bz2
 import gzip
 import os

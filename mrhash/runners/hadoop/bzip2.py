@@ -5,8 +5,6 @@ It does not notice one whose mark is damaged or cut off. A stream ends with a ch
 blocks' checksums, which shows that without unpacking anything.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import chain
 

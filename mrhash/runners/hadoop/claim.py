@@ -4,8 +4,6 @@ Hadoop looks for the folder when a job is submitted, and makes it seconds later.
 start within those seconds both pass, and then mix their parts.
 """
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Running the `hadoop` command."""
 
-from __future__ import annotations
-
 import logging
 import os
 import re

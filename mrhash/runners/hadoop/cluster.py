@@ -1,7 +1,5 @@
 """What can be learnt about a cluster without starting a JVM."""
 
-from __future__ import annotations
-
 import logging
 import os
 import re
@@ -95,7 +93,7 @@ def version_of_jar(path: str) -> str | None:
     try:
         with zipfile.ZipFile(path) as jar:
             text = jar.read("META-INF/maven/org.apache.hadoop/hadoop-streaming/pom.properties")
-    except (OSError, KeyError, zipfile.BadZipFile):
+    except OSError, KeyError, zipfile.BadZipFile:
         return None
     match = re.search(rb"^version=([\d.]*\d)", text, re.MULTILINE)
     return match[1].decode() if match else None

@@ -4,8 +4,6 @@ Most of a streaming JVM's time goes on passing each line to the mapper. Here it 
 file for each mapper instead, and the mapper finds its real splits in its task's spec.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ...tasks.spec import MB, Plan, Split

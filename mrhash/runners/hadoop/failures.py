@@ -1,7 +1,5 @@
 """Working out why a Hadoop job failed."""
 
-from __future__ import annotations
-
 import logging
 import re
 import signal

@@ -1,7 +1,5 @@
 """Following what Hadoop's client prints about a job."""
 
-from __future__ import annotations
-
 import logging
 import re
 import time

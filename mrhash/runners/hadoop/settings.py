@@ -1,7 +1,5 @@
 """The Hadoop settings for a step on the hash engine. None replaces one that the user has made."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Laying out local files for Hadoop, as links under names that it can take."""
 
-from __future__ import annotations
-
 import os
 import re
 import uuid

@@ -1,7 +1,5 @@
 """Telling the user when a task on YARN is split. It shows as a job of pieces, tagged with ours."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Iterator

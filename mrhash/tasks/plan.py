@@ -1,0 +1,37 @@
+"""What the launcher has decided about a step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """How one step runs."""
+
+    model: Literal["fold", "group", "join", "broadcast", "map", "stock"]
+    why: str
+    # The kernels that shrink a table on each side (see kernels.py), for the model "group".
+    map_kernel: str = "repeats"
+    reduce_kernel: str = "repeats"
+    # "kernel": the job's combiner need only be called on values that the kernel could not take.
+    combiner: Literal["none", "kernel", "call"] = "none"
+    sort_keys: bool = True
+    sort_values: bool = False
+    partitioner: str = "hash"
+    # Whether mapper output follows Hadoop's rules: a CR ends a line, and every line has a tab.
+    hadoop_lines: bool = False
+    # Whether bytes must get past Hadoop's handling of lines, on the way in and on the way out.
+    exact_input: bool = False
+    exact_output: bool = False
+    whole_files: bool = False
+    spans_files: bool = False  # whether one batch may hold the lines of several
+    primary_bytes: int = 0  # the text of a join's primary table, if that is known
+    reducers: int | None = None  # if the user has set their number
+    splittable: Sequence[str] = ()  # the roles whose stragglers may be split
+    reverses_values: bool = False  # to find out whether their order matters to a job
+    details: dict[str, Any] = field(default_factory=dict)  # for a step that runs its own tasks
+
+    @property
+    def shuffles(self) -> bool:
+        return self.model not in ("map", "broadcast")
