@@ -25,6 +25,8 @@ class SplitError(MRHashError):
     The step is then run again, with every file whole.
     """
 
+    status = 76  # a task that exits with this asks for that second run
+
     def __init__(self, reason: str) -> None:
         super().__init__(f"{reason}{self.ENDING}")
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import mrjob.job
 
-from .errors import NO_ROOM
+from .errors import NO_ROOM, SplitError
 from .tasks.reporter import Failure, TaskStdout
 from .tasks.spec import take_straggler_variables
 from .unchanged import UnchangedJob
@@ -55,7 +55,7 @@ def _status_of(work: Callable[[], None]) -> int:
             if "CONTAINER_ID" in os.environ:  # people read YARN's logs too
                 print(failure, file=sys.stderr)
             sys.stderr.write(failure.to_line())
-            return 1
+            return error.status if isinstance(error, SplitError) else 1
     finally:
         sys.stderr.flush()
     return 0

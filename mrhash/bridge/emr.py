@@ -8,7 +8,6 @@ import logging
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -22,23 +21,20 @@ from ..runners import files, output
 from ..runners.emr.s3 import Store
 from ..runners.hadoop import failures, staging
 from ..runners.hadoop.cluster import Cluster
-from ..shipping.choice import Choice
-from ..shipping.target import Target
 from ..tasks.ports import STAGED_FOLDER
 from ..tasks.reporter import COUNTER_GROUP
 from ..tasks.spec import Plan
-from .cluster import ClusterBridge
 from .emr_cluster import LOG_WAIT_SECONDS, EMRLaunch, folder_marker
+from .emr_environment import EMREnvironment
 from .job import OUR_OPT_NAMES
 
 log = logging.getLogger(__name__)
 
-SYSTEM_PYTHON, SYSTEM_MINOR = "/usr/bin/python3", 9  # on every 7.x release
 LONGEST_STEP_CHARACTERS = 10_240  # EMR's limit, for all of a step's strings
 MOST_TASK_LOGS = 5000  # each is a request to S3
 
 
-class EMRRunner(ClusterBridge, EMRLaunch):
+class EMRRunner(EMREnvironment, EMRLaunch):
     OPT_NAMES = EMRLaunch.OPT_NAMES | OUR_OPT_NAMES
 
     def __init__(self, **kwargs: Any) -> None:
@@ -56,21 +52,6 @@ class EMRRunner(ClusterBridge, EMRLaunch):
     @cached_property
     def cluster(self) -> Cluster:  # type: ignore[override]
         return Cluster.described(self.workers.settings(), slots=self.workers.processors())
-
-    @property
-    def _has_old_python(self) -> bool:
-        is_chosen = any(map(self._opts.get, ("python_bin", "task_python_bin", "python_version")))
-        return not (is_chosen or self.release_is_at_least("7"))
-
-    def site(self, step_num: int) -> Any:
-        reason = "releases before emr-7 have no Python 3.9" if self._has_old_python else None
-        return replace(super().site(step_num), obstacle=reason)
-
-    def _bootstrap_mrjob(self) -> bool:
-        return self._has_old_python or self._has_spark_steps() or bool(super()._bootstrap_mrjob())
-
-    def default_python(self) -> list[str]:
-        return [SYSTEM_PYTHON]
 
     # Before the cluster
 
@@ -117,20 +98,6 @@ class EMRRunner(ClusterBridge, EMRLaunch):
             for path in files.expand(folder):
                 self.fs.put(path, self._staged_uri + path.removeprefix(folder))
         self._steps_to_submit()
-
-    def needs_no_environment(self) -> bool:
-        return self._has_old_python
-
-    def choose_environment(self) -> Choice:
-        return Choice(self._opts, "emr", Target(SYSTEM_MINOR, self.workers.machine()))
-
-    def place_environment(self, path: str, is_named_by_hash: bool) -> str:
-        folder = self._opts["cloud_tmp_dir"] if is_named_by_hash else self._cloud_tmp_dir
-        uri = f"{folder}mrhash-environments/{os.path.basename(path)}"
-        if not self.store.find(uri):
-            log.info("Uploading the tasks' environment to %s...", uri)
-            self.fs.put(path, uri)
-        return uri
 
     def uploads_at_once(self) -> bool:
         return True

@@ -4,12 +4,10 @@ mrjob builds the streaming command and starts a JVM for each file that it checks
 all in private methods. These overrides put the hash engine in the command and batch the rest.
 """
 
-import getpass
 import logging
 import math
 import os
 import shutil
-import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -32,13 +30,12 @@ from ..runners.hadoop.client import Client
 from ..runners.hadoop.cluster import Cluster, version_of_jar
 from ..runners.hadoop.outcome import Outcome, WrongNodes
 from ..runners.hadoop.watch import showing_splits
-from ..shipping.choice import Choice, given_bundle_mismatch, given_python
-from ..shipping.target import probe
 from ..step import may_be_cut_anyhow
 from ..tasks.ports import STAGED_FOLDER
 from ..tasks.reporter import COUNTER_GROUP
 from ..tasks.spec import Split
-from .cluster import BUNDLE_LINK, ClusterBridge
+from .cluster import BUNDLE_LINK
+from .hadoop_environment import HadoopEnvironment
 from .job import OUR_OPT_NAMES
 
 log = logging.getLogger(__name__)
@@ -46,18 +43,14 @@ log = logging.getLogger(__name__)
 for name in ("mrjob.hadoop", "mrjob.bin"):
     logging.getLogger(name).addFilter(lambda record: "with environment" not in str(record.msg))
 
-# The launcher's own Python where the node has it, as on one machine or a shared disk, else python3.
-CHOOSE_PYTHON = 'if [ -x "$0" ]; then exec "$0" "$@"; else exec python3 "$@"; fi'
 
-
-class HadoopRunner(ClusterBridge, HadoopJobRunner):
+class HadoopRunner(HadoopEnvironment, HadoopJobRunner):
     OPT_NAMES = HadoopJobRunner.OPT_NAMES | OUR_OPT_NAMES
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.cluster = Cluster({name: str(text) for name, text in self._opts["jobconf"].items()})
         self._outcomes: list[Outcome] = []
-        self._bundle_to_upload: str | None = None
         scratch = os.path.abspath(self._opts["local_tmp_dir"] or tempfile.gettempdir())
         self._scratch_link = staging.plain_way_to(scratch)
         if self._scratch_link:
@@ -183,51 +176,6 @@ class HadoopRunner(ClusterBridge, HadoopJobRunner):
 
     def uploads_at_once(self) -> bool:
         return bool(self._has_spark_steps())
-
-    # The tasks' environment
-
-    def default_python(self) -> list[str]:
-        return ["/bin/sh", "-c", CHOOSE_PYTHON, sys.executable]
-
-    def needs_no_environment(self) -> bool:
-        """Under LocalJobRunner the node is this machine."""
-        if not self.cluster.is_local_runner or self._opts["requirements"]:
-            return False
-        python = given_python(self._opts)
-        found = probe(python) if python and python != [sys.executable] else None
-        return not found or found[1]
-
-    def choose_environment(self) -> Choice:
-        return Choice(self._opts, self.cluster.name)
-
-    def place_environment(self, path: str, is_named_by_hash: bool) -> str:
-        """It is taken to be there already. If it is not, submitting the job will say so."""
-        if not (is_named_by_hash and self.cluster.has_hdfs):
-            return str(to_uri(path))
-        system = self.cluster.settings.get("fs.defaultFS", "hdfs://")
-        root = system.removesuffix("/") if system.count("/") > 2 else system
-        user = os.environ.get("HADOOP_USER_NAME") or getpass.getuser()
-        self._bundle_to_upload = path
-        return f"{root}/user/{user}/.mrhash/{os.path.basename(path)}"
-
-    def _has_uploaded_missing_bundle(self, outcome: Outcome) -> bool:
-        path = self._bundle_to_upload
-        if not path or outcome.job_id or not any("/.mrhash/" in e for e in outcome.errors):
-            return False
-        log.info("Uploading the tasks' environment to %s...", self.environment)
-        self._bundle_to_upload = None
-        try:
-            self.client.put_privately(path, str(self.environment))
-        except FileError as error:
-            log.warning("It cannot be kept there, so it goes with each job instead: %s", error)
-            self.environment = to_uri(path)
-        return True
-
-    def _adapt_to(self, wrong: WrongNodes) -> None:
-        if not self.choice:
-            raise given_bundle_mismatch(self._opts["environment"], wrong.nodes)
-        self.choice.adapt(wrong.nodes)
-        del self.environment
 
     # Running it
 

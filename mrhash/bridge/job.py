@@ -34,7 +34,7 @@ OUR_OPTS = {
     "no_rebalance": "no_rebalance",
     "requirements": "requirement",
 }
-OUR_OPT_NAMES = set(OUR_OPTS)
+OUR_OPT_NAMES: set[str] = set(OUR_OPTS)
 
 
 @dataclass(slots=True)
