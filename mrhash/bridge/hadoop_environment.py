@@ -10,7 +10,7 @@ from mrjob.parse import to_uri
 from ..errors import FileError
 from ..runners.hadoop.outcome import Outcome, WrongNodes
 from ..shipping.choice import Choice, given_bundle_mismatch, given_python
-from ..shipping.target import probe
+from ..shipping.target import Target, probe
 from .cluster import ClusterBridge
 
 log = logging.getLogger(__name__)
@@ -61,6 +61,6 @@ class HadoopEnvironment(ClusterBridge):
 
     def _adapt_to(self, wrong: WrongNodes) -> None:
         if not self.choice:
-            raise given_bundle_mismatch(self._opts["environment"], wrong.nodes)
-        self.choice.adapt(wrong.nodes)
+            raise given_bundle_mismatch(self._opts["environment"], Target.from_status(wrong.status))
+        self.choice.adapt(Target.from_status(wrong.status))
         del self.environment

@@ -17,6 +17,7 @@ GLIBC_MINORS = (28, 17)  # what current wheels need, and the oldest that there a
 # Hadoop's client shows a task's exit status at once, and its stderr only later or never. So a node
 # that does not suit its bundle says what it is by its status, which is above this one.
 UNSUPPORTED_STATUS = 159
+STATUSES = range(UNSUPPORTED_STATUS, 224)
 
 
 def describe() -> tuple[int, str, int]:
