@@ -6,6 +6,14 @@
   <artifactId>test-cluster</artifactId>
   <version>1</version>
   <packaging>pom</packaging>
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.11.0</version>
+      </plugin>
+    </plugins>
+  </build>
   <!-- For Hadoop 3.3. The tools of 3.4 need this commons-cli, and one SLF4J binding is enough. -->
   <dependencyManagement>
     <dependencies>

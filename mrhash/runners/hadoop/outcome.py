@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 
 from ...report.record import TaskRecord
-from ...shipping.node import UNSUPPORTED_STATUS
-from ...shipping.target import Target
+from ...shipping import node
 from ...tasks.reporter import FAILURE_PREFIX, Failure
 
 log = logging.getLogger(__name__)
@@ -32,7 +31,7 @@ class WrongNodes(Exception):
     """A task has said, by its exit status, that its environment was built for other nodes."""
 
     def __init__(self, status: int) -> None:
-        self.nodes = Target.from_status(status)
+        self.status = status
 
 
 @dataclass
@@ -82,7 +81,7 @@ class Outcome:
     def _check_nodes(self, line: str) -> None:
         """There is no use in waiting for the task's other attempts."""
         status = int(ended[1]) if (ended := re.search(r"failed with code (\d+)", line)) else 0
-        if self.watches_nodes and (status == UNSUPPORTED_STATUS or Target.from_status(status)):
+        if self.watches_nodes and status in node.STATUSES:
             self.watches_nodes = False
             raise WrongNodes(status)
 
