@@ -1,8 +1,16 @@
 """What the launcher has decided about a step."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
+
+from ..errors import SplitError
+
+
+class StockWayError(SplitError):
+    """A task has found that its plan is not safe for the job. The step is run again by mrjob."""
+
+    ENDING = ", so the step has to run the stock way"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,9 +37,22 @@ class Plan:
     primary_bytes: int = 0  # the text of a join's primary table, if that is known
     reducers: int | None = None  # if the user has set their number
     splittable: Sequence[str] = ()  # the roles whose stragglers may be split
+    # Why the mappers must have stock's splits, and the local reducers stock's ranges of keys.
+    stock_splits: str | None = None
+    stock_ranges: str | None = None
+    presumes_stateless: Sequence[str] = ()  # the roles whose tasks have to confirm that they are
     reverses_values: bool = False  # to find out whether their order matters to a job
     details: dict[str, Any] = field(default_factory=dict)  # for a step that runs its own tasks
 
     @property
     def shuffles(self) -> bool:
         return self.model not in ("map", "broadcast")
+
+    def for_second_run(self, failure: str) -> Plan | None:
+        """Return the plan for a step whose task asked for another run, or None if there is none."""
+        if StockWayError.ENDING not in failure:
+            can_help = self.exact_input and not self.whole_files
+            return replace(self, whole_files=True) if can_help else None
+        if self.model == "stock" or self.exact_input or self.exact_output:
+            return None
+        return Plan("stock", failure.partition(StockWayError.ENDING)[0], reducers=self.reducers)
