@@ -15,23 +15,30 @@ from .options import CLUSTERS as CLUSTERS
 from .options import memory_size
 from .runners import files
 from .runners.hadoop.client import Client
-from .tasks import inputs
-from .tasks.inputs import ARCHIVE_SUFFIXES as ARCHIVE_SUFFIXES
-from .tasks.spec import DEFAULT_MEMORY, Split
+from .tasks import compression, inputs
+from .tasks.compression import is_compressed as is_compressed
+from .tasks.spec import DEFAULT_MEMORY
+from .tasks.split import Split, Stamp, stamp_of, stamp_of_copy
 from .traits import traits
 lazy from .bridge.emr_cluster import plain_runner
 lazy from .runners.emr.s3 import Store
 
+COMPRESSED_SUFFIXES = compression.SUFFIXES
+
 
 class InputFile(NamedTuple):
     path: str
-    text_bytes: int  # an estimate, for an archive
+    text_bytes: int  # an estimate, for a compressed file
 
 
-def read_blocks(path: str, name: str | None = None) -> Iterator[bytes]:
-    """A local file as a `mapper_split` would get it. `name` is what errors should call it."""
+def read_blocks(path: str, name: str | None = None, stamp: Stamp | None = None) -> Iterator[bytes]:
+    """Yield a local file as a `mapper_split` would get it. `name` is what errors should call it.
+
+    If the file is a shipped copy, `stamp` is what `Inputs.stamp` gave for the original.
+    """
     try:
-        yield from _as_blocks(inputs.read_split(Split(path)), path)
+        split = Split(path, stamp=stamp_of_copy(path, stamp))
+        yield from _as_blocks(inputs.read_split(split), path)
     except FileError as error:
         raise FileError(str(error).replace(path, name or path, 1)) from None
 
@@ -62,7 +69,16 @@ class Inputs:
             found = [f for f in listed if not any(map(files.is_hidden, f[0].split("/")[depth:]))]
             self._listed[path] = [name for name, _ in found]
         ratio = inputs.COMPRESSION_RATIO
-        return [InputFile(p, size * (ratio if inputs.is_compressed(p) else 1)) for p, size in found]
+        return [InputFile(p, size * (ratio if is_compressed(p) else 1)) for p, size in found]
+
+    def read_pipes(self, paths: list[str]) -> None:
+        """Read the pipes among these paths together, in case one process is writing them all."""
+        if pipes := list(filter(files.is_pipe, paths)):
+            files.copy_pipes(pipes, self._job.stdin, self._copies.name)
+
+    def stamp(self, path: str) -> Stamp | None:
+        """Describe a file on this machine, so that a task can tell if its copy differs."""
+        return None if self._is_remote(path) else stamp_of(files.local_path(path))
 
     def shortened(self, paths: list[str]) -> list[str]:
         """The same files, by the folders and globs that listed them: a command has its limits."""

@@ -186,7 +186,7 @@ class TableJoin(MRJob):
 
     def _broadcast_copies(self) -> dict[str, str]:
         paths = self.setup.tables[self.setup.primary].paths
-        suffixes = (next(filter(path.endswith, inputs.ARCHIVE_SUFFIXES), "") for path in paths)
+        suffixes = (next(filter(path.endswith, inputs.COMPRESSED_SUFFIXES), "") for path in paths)
         return {f"broadcast-{n}{suffix}": paths[n] for n, suffix in enumerate(suffixes)}
 
     # In both

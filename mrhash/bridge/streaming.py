@@ -14,7 +14,7 @@ from ..errors import FileError, MRHashError
 from ..job import MRJob
 from ..runners import files, output
 from ..runners.hadoop.settings import SHUFFLE_FORMATS
-from ..streaming import local
+from ..streaming import local, locales
 from ..streaming.wrapping import COMPRESS, HADOOPS_FLAGS
 from ..tasks.spec import MB
 lazy from ..streaming import pipe
@@ -56,6 +56,9 @@ class OnThisMachine(Runner):
     def _input_paths_for_step(self, step_num: int) -> list[str]:
         return [file for path in self._get_input_paths() for file in local.input_files(path)]
 
+    def _env_for_task(self, *args: Any, **kwargs: Any) -> dict[str, str]:
+        return {**super()._env_for_task(*args, **kwargs), locales.SAVED: locales.saved()}
+
     def _run_step(self, step: dict[str, Any], step_num: int) -> None:
         super()._run_step(step, step_num)
         folder = self._output_dir_for_step(step_num)
@@ -69,7 +72,12 @@ class OnThisMachine(Runner):
         paths, task = self._input_paths_for_step(step_num), self.prepare_task(0, "mapper", 0, None)
         scratch, folder = map(Path, self.step_folders(step_num))
         folder.mkdir()
-        with save_cwd(), save_current_environment(), open(folder / "part-00000", "wb") as part:
+        with (
+            files.unchanged(paths),
+            save_cwd(),
+            save_current_environment(),
+            open(folder / "part-00000", "wb") as part,
+        ):
             os.chdir(task.cwd)
             os.environ.update(task.env)
             part.writelines(
@@ -93,7 +101,24 @@ class OnCluster(Runner):
             self._step_output_uri(0),
             *passed_on,
             *command.arguments(*STOCK_FLAGS),
+            *self._python_path_flag(),
         ]
+
+    def _python_path_flag(self) -> list[str]:
+        """Let a Python script that stock Streaming runs import the modules shipped with it.
+
+        Python looks beside the script's real path, where Hadoop puts nothing else.
+        """
+        job, wrapping = self.job, self.job.wrapping
+        commands = " ".join(filter(None, [wrapping.mapper, wrapping.combiner, wrapping.reducer]))
+        names = [path.rpartition("#")[2] for path in job.files()]
+        has_module = any(name.endswith(".py") and name not in commands for name in names)
+        settings = [*self.cluster.settings.values(), *wrapping.settings.values()]
+        if not (has_module or job.dirs()) or any("PYTHONPATH" in text for text in settings):
+            return []
+        inherited = {**(os.environ if wrapping.home else {}), **wrapping.variables}
+        paths = filter(None, [inherited.get("PYTHONPATH"), os.curdir])
+        return ["-cmdenv", f"PYTHONPATH={os.pathsep.join(paths)}"]
 
     def _jobconf_for_step(self, step_num: int) -> dict[str, Any]:
         wrapping = self.job.wrapping
@@ -111,6 +136,11 @@ class OnHadoop(OnCluster):
         super().__init__(**kwargs)
         if kwargs.get("output_dir") and self.cluster.has_hdfs:
             self._output_dir = kwargs["output_dir"]
+
+    def run(self) -> None:
+        with save_current_environment():
+            locales.restore(os.environ)  # LocalJobRunner's tasks inherit the client's variables
+            super().run()
 
     def is_on_this_machine(self, uri: str) -> bool:
         return files.is_local(uri) and (is_uri(uri) or not self.cluster.has_hdfs)

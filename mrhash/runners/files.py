@@ -1,13 +1,17 @@
 """Finding input files on this machine, and cutting them into splits."""
 
 import glob
+import hashlib
 import itertools
 import logging
 import os
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 from mrjob.parse import is_uri
@@ -15,7 +19,7 @@ from mrjob.parse import is_uri
 from ..errors import FileError
 from ..report.record import Side
 from ..tasks.inputs import is_compressed, size, stored_size, text_size
-from ..tasks.spec import Split
+from ..tasks.split import Split, StampedFile, stamp_of
 
 log = logging.getLogger(__name__)
 
@@ -35,13 +39,16 @@ def standard_uri(path: str) -> str:
 def is_pipe(path: str) -> bool:
     """Whether it can be read only once, or only by this process."""
     is_special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    # The kernel makes these files up as they are read, so their sizes mean nothing.
+    is_special = is_special or (path.startswith(("/proc/", "/sys/")) and os.path.isfile(path))
     return path == "-" or is_special or path.startswith(("/dev/stdin", "/dev/fd/"))
 
 
 def copy_pipe(pipe: str, stdin: Any, folder: str) -> str:
     """A file of what is in a pipe. It is made once, and both sides of a comparison share it."""
     side = Side.current()
-    name = "STDIN" if pipe == "-" else pipe.replace(os.sep, "-").lstrip("-._")
+    digest = hashlib.sha256(os.fsencode(pipe)).hexdigest()[:12]
+    name = "STDIN" if pipe == "-" else f"pipe-{digest}-{os.path.basename(pipe)[-100:]}"
     path = os.path.join(side.folder if side else folder, name)
     if not os.path.exists(path):
         log.info("reading from %s", "STDIN" if pipe == "-" else pipe)
@@ -52,6 +59,56 @@ def copy_pipe(pipe: str, stdin: Any, folder: str) -> str:
             else:  # a test may pass a list of lines
                 copy.writelines(line.removesuffix(b"\n") + b"\n" for line in source)
     return path
+
+
+def copy_pipes(paths: list[str], stdin: Any, folder: str) -> list[str]:
+    """Return the paths, with each pipe replaced by a file of its content.
+
+    The pipes are read at the same time, since one process such as `tee` may be writing them all.
+    """
+    pipes = dict.fromkeys(filter(is_pipe, paths))
+    if len(pipes) < 2:
+        return [copy_pipe(path, stdin, folder) if path in pipes else path for path in paths]
+    results: SimpleQueue[dict[str, str] | Exception] = SimpleQueue()
+
+    def copy(pipe: str) -> None:
+        try:
+            results.put({pipe: copy_pipe(pipe, stdin, folder)})
+        except Exception as error:
+            results.put(error)
+
+    # They are daemons, so that a pipe that nobody writes cannot keep a failed launcher alive.
+    threads = [threading.Thread(target=copy, args=[pipe], daemon=True) for pipe in pipes]
+    for thread in threads:
+        thread.start()
+    copies: dict[str, str] = {}
+    for _ in pipes:
+        if isinstance(result := results.get(), Exception):
+            raise result
+        copies |= result
+    for thread in threads:
+        thread.join()
+    return [copies.get(path, path) for path in paths]
+
+
+@contextmanager
+def unchanged(paths: Iterable[str]) -> Iterator[None]:
+    """Raise at the end of the block if one of these files has done anything but grow.
+
+    This guards files that mrjob or Hadoop reads. It also explains a failure that a change caused.
+    """
+    stamped = [StampedFile(path, stamp) for path in paths if (stamp := stamp_of(path))]
+
+    def check() -> None:
+        for file in stamped:
+            file.read(0)
+
+    try:
+        yield
+    except Exception:
+        check()
+        raise
+    check()
 
 
 def is_local(path: str) -> bool:
@@ -70,24 +127,29 @@ def is_hidden(name: str) -> bool:
 
 
 def matches(path: str) -> list[str]:
-    """What a path or a glob names. A file called `a[1].txt` is not a glob."""
+    """List what a path or a glob names. A file called `a[1].txt` is not a glob.
+
+    A wildcard does not match the start of a hidden name, so `out/*` skips `out/_temporary`.
+    """
     pattern = local_path(path)
     found = [pattern] if os.path.exists(pattern) else glob.glob(pattern)
+    if not is_hidden(Path(pattern).name):
+        found = [match for match in found if not is_hidden(Path(match).name)]
     if not found:
         raise FileError(f"Input path {path} does not exist!")
     return found
 
 
 def expand(path: str, tidy: bool = False) -> list[str]:
-    """The files in a path, folder or glob, as mrjob lists them.
+    """List the files in a path, folder or glob, in mrjob's order or with `tidy` in name order.
 
-    With `tidy` they are in name order, and hidden files inside folders are left out, as on Hadoop.
+    As on Hadoop, hidden names inside a folder are skipped.
     """
-    files = [file for match in matches(path) for file in _walk(match, tidy)]
+    files = [file for match in matches(path) for file in _walk(match)]
     return sorted(files) if tidy else files
 
 
-def _walk(path: str, skip_hidden: bool) -> Iterator[str]:
+def _walk(path: str) -> Iterator[str]:
     if not os.path.isdir(path):
         yield path
         return
@@ -96,10 +158,9 @@ def _walk(path: str, skip_hidden: bool) -> Iterator[str]:
         raise FileError(f"cannot read {error.filename}: {error.strerror}")
 
     for folder, folders, names in os.walk(path, onerror=refuse, followlinks=True):
-        if skip_hidden:
-            if hidden := sorted(filter(is_hidden, folders + names)):
-                log.info("Skipping hidden files in %s: %s", folder, ", ".join(hidden[:5]))
-            folders[:], names = ([n for n in some if not is_hidden(n)] for some in (folders, names))
+        if hidden := sorted(filter(is_hidden, folders + names)):
+            log.info("Skipping hidden files in %s: %s", folder, ", ".join(hidden[:5]))
+        folders[:], names = ([n for n in some if not is_hidden(n)] for some in (folders, names))
         yield from (os.path.join(folder, name) for name in names)
 
 
@@ -112,17 +173,21 @@ def parts(folder: str) -> list[str]:
     return sorted(path for path in visible if os.path.isfile(path))
 
 
-def _cut(path: str, first_bytes: int, later_bytes: int) -> Iterator[Split]:
-    """Splits of at least these sizes, each ending with a line. Archives stay whole."""
+def _whole(path: str) -> Split:
+    return Split(path, stamp=stamp_of(path))
+
+
+def _cut(file: Split, first_bytes: int, later_bytes: int) -> Iterator[Split]:
+    """Cut a file at line ends, into splits of at least these sizes, unless it is compressed."""
     start, wanted = 0, first_bytes
-    total = 0 if is_compressed(path) else size(path)
+    total = 0 if is_compressed(file.path) else stored_size(file)
     while start + wanted < total:
-        end = _line_end(path, start + max(wanted, 1) - 1)
+        end = _line_end(file.path, start + max(wanted, 1) - 1)
         if end >= total:
             break
-        yield Split(path, start, end - start)
+        yield file._replace(start=start, length=end - start)
         start, wanted = end, later_bytes
-    yield Split(path, start)
+    yield file._replace(start=start)
 
 
 def _line_end(path: str, position: int) -> int:
@@ -141,17 +206,19 @@ def stock_splits(paths: list[str], cores: int) -> list[list[Split]]:
     whole = [path for path in paths if path.endswith(".gz")]
     plain_bytes = sum(map(size, paths)) - sum(map(size, whole))
     split_bytes = plain_bytes // max(2 * cores - len(whole), 1)
-    return [[split] for path in paths for split in _cut(path, split_bytes, split_bytes)]
+    return [[split] for path in paths for split in _cut(_whole(path), split_bytes, split_bytes)]
 
 
 def hadoop_splits(paths: list[str], split_bytes: int) -> list[list[Split]]:
     """As Hadoop cuts and orders them. A line that starts at a cut goes to the split before."""
     splits = []
-    for path in paths:
-        last_cut = 0 if is_compressed(path) else size(path) - int(HADOOP_SLOP * split_bytes)
-        starts = [0, *(_line_end(path, at) for at in range(split_bytes, last_cut, split_bytes))]
+    for file in map(_whole, paths):
+        total = stored_size(file)
+        last_cut = 0 if is_compressed(file.path) else total - int(HADOOP_SLOP * split_bytes)
+        cuts = range(split_bytes, last_cut, split_bytes)
+        starts = [0, *(min(_line_end(file.path, at), total) for at in cuts)]
         lengths = [after - start for start, after in itertools.pairwise(starts)]
-        splits += [Split(path, *span) for span in zip(starts, [*lengths, None])]
+        splits += [Split(file.path, *span, file.stamp) for span in zip(starts, [*lengths, None])]
 
     def uncut_size(split: Split) -> int:
         return stored_size(split) if split.length is None else split_bytes
@@ -160,16 +227,17 @@ def hadoop_splits(paths: list[str], split_bytes: int) -> list[list[Split]]:
 
 
 def line_splits(path: str) -> list[list[Split]]:
-    return [[split] for split in _cut(path, 1, 1)] if size(path) else []
+    return [[split] for split in _cut(_whole(path), 1, 1)] if size(path) else []
 
 
 def even_splits(paths: list[str], tasks: int, whole: bool = False) -> list[list[Split]]:
     """About equal work for each task, in the order of the input. Small files share a task."""
-    share = max(1, -(-sum(text_size(Split(path)) for path in paths) // tasks))
+    files = list(map(_whole, paths))
+    share = max(1, -(-sum(map(text_size, files)) // tasks))
     shares: list[list[Split]] = [[] for _ in range(tasks)]
     position = 0
-    for path in paths:
-        for split in [Split(path)] if whole else _cut(path, share - position % share, share):
+    for file in files:
+        for split in [file] if whole else _cut(file, share - position % share, share):
             length = text_size(split)
             shares[min((position + length // 2) // share, tasks - 1)].append(split)
             position += length

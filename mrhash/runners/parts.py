@@ -30,7 +30,10 @@ def read(folder: str, job: Any, merge: bool) -> Iterator[bytes]:
     for number, path in enumerate(paths):
         if number:
             yield b""  # how mrjob marks the end of a file
-        yield from inputs.read_split(Split(path, len(header) if number else 0))
+        skipped = len(header) if number else 0
+        for chunk in inputs.read_split(Split(path)):
+            yield from filter(None, [chunk[skipped:]])
+            skipped = max(skipped - len(chunk), 0)
 
 
 def _keyed_lines(path: str, codec: Codec) -> Iterator[pa.Table]:

@@ -3,10 +3,10 @@
 import errno
 import os
 import re
+import shutil
 import signal
 import stat
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
@@ -21,6 +21,7 @@ from ..errors import MRHashError
 from ..signals import deferred_endings, ending_by_exit
 from ..tasks import inputs
 from ..tasks.ports import widen_pipe
+from . import locales
 from .command import FORMAT_SETTINGS, words
 from .wrapping import Wrapping
 
@@ -28,12 +29,8 @@ from .wrapping import Wrapping
 UNREAD_BYTES = 128 << 10
 GULP_SECONDS = 0.005
 STDERR_TAIL_BYTES = 4096
-
-
-def undo_locale_coercion() -> None:
-    """In the C locale Python sets LC_CTYPE, which would change what awk, sort and tr do."""
-    if sys.flags.utf8_mode and os.environ.get("LC_CTYPE") in ("C.UTF-8", "C.utf8", "UTF-8"):
-        del os.environ["LC_CTYPE"]
+# A shipped file that is larger than this is data and not a script, so it is not worth copying.
+LARGEST_SCRIPT_BYTES = 4 << 20
 
 
 class Child:
@@ -164,8 +161,8 @@ def _find(program: str, folder: str) -> str:
 
 def _variables(wrapping: Wrapping) -> dict[str, str]:
     """The task's own, with the settings as the user made them and without our additions."""
-    undo_locale_coercion()
     variables = dict(os.environ)
+    locales.restore(variables)
     for name in [*FORMAT_SETTINGS[1:], "SETUPTOOLS_USE_DISTUTILS"]:
         variables.pop(name.replace(".", "_"), None)
     for name in ("mapreduce_map_input_file", "map_input_file"):
@@ -179,9 +176,28 @@ def _variables(wrapping: Wrapping) -> dict[str, str]:
     return {**variables, **wrapping.variables}
 
 
+def _replace_links() -> None:
+    """Turn the links to shipped files, in the task's folder, into the files themselves.
+
+    Hadoop keeps each shipped file in a folder of its own. Python, Ruby and Node follow a script's
+    link before they look beside it, and so would not find the modules that were shipped with it.
+    """
+    for name in filter(os.path.islink, os.listdir()):
+        if os.path.isfile(name) and os.path.getsize(name) <= LARGEST_SCRIPT_BYTES:
+            with suppress(OSError), tempfile.TemporaryDirectory(dir=".", prefix=".task-") as drafts:
+                draft = os.path.join(drafts, name)
+                try:
+                    os.link(os.path.realpath(name), draft)
+                except OSError:  # it is on another disk, or is another user's
+                    shutil.copy(name, draft)
+                os.replace(draft, name)
+
+
 @contextmanager
 def _working_folder(home: str | None) -> Iterator[str]:
     """Under LocalJobRunner an executable also sees the files where its command was run."""
+    if home is None or not os.path.samefile(home, os.curdir):  # the user's own links must stay
+        _replace_links()
     if home is None:
         yield os.getcwd()
         return

@@ -1,22 +1,21 @@
 """Reading input in blocks of whole lines."""
 
 import codecs
-import gzip
 import os
-import zlib
+import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import chain
-from typing import BinaryIO
-
-import pyarrow as pa
+from typing import Any
 
 from ..errors import FileError
-from .spec import MB, Split
+from . import compression
+from .compression import is_compressed as is_compressed
+from .spec import MB
+from .split import Split, Stamp, StampedFile, stamp_of
 
-# A block, and the arrays made from it, stay in the processor's cache.
-BLOCK_BYTES = 512 << 10
+BLOCK_BYTES = compression.CHUNK_BYTES
 # Arrow's offsets are 32-bit. Hadoop's own limit is about the same.
 LONGEST_LINE_BYTES = 1 << 30
 # A task holds a line as chunks, as a block, as text and as output, so it may be this share of the
@@ -24,21 +23,29 @@ LONGEST_LINE_BYTES = 1 << 30
 LINE_SHARE, ALWAYS_ALLOWED_BYTES = 1 / 4, 64 * MB
 _longest_line = LONGEST_LINE_BYTES
 
-ARCHIVE_SUFFIXES = (".gz", ".bz2")
 COMPRESSION_RATIO = 4  # about what gzip and bzip2 achieve on text
 
-BZIP2_STARTS = tuple(b"BZh%d1AY&SY" % level for level in range(1, 10))
+_UNPACK = "data: unpack it, or pass it under a name that ends in"
+# How files start that are not UTF-8 text. No pattern matches text that merely starts with "ORC".
 NOT_UTF8 = {
-    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "is UTF-32 text: save it as UTF-8",
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "is UTF-16 text: save it as UTF-8",
-    (b"\x1f\x8b\x08",): "is gzip data: unpack it, or pass it under a name that ends in .gz",
-    BZIP2_STARTS: "is bzip2 data: unpack it, or pass it under a name that ends in .bz2",
-    (b"PK\x03\x04", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd"): "is zip, xz or zstd data: unpack it",
+    re.compile(pattern, re.DOTALL): problem
+    for pattern, problem in {
+        rb"\xff\xfe\0\0|\0\0\xfe\xff": "is UTF-32 text: save it as UTF-8",
+        rb"\xff\xfe|\xfe\xff": "is UTF-16 text: save it as UTF-8",
+        rb"\x1f\x8b\x08": f"is gzip {_UNPACK} .gz",
+        rb"BZh[1-9]1AY&SY": f"is bzip2 {_UNPACK} .bz2",
+        rb"\xfd7zXZ\0": f"is xz {_UNPACK} .xz",
+        rb"\x28\xb5\x2f\xfd": f"is zstd {_UNPACK} .zst",
+        rb"\x04\x22\x4d\x18": f"is lz4 {_UNPACK} .lz4",
+        rb"PK\x03\x04|7z\xbc\xaf\x27\x1c|\x89LZO\0": "is zip, 7z or lzo data: unpack it",
+        rb".{257}ustar(\x0000|  \0)": "is a tar archive: unpack it, and pass its files",
+        rb"PAR1\x15": "is a Parquet file: export it as text",
+        rb"SEQ[\x01-\x06]": "is a SequenceFile: export it as text, with `hadoop fs -text`",
+        rb"ORC.{0,64}?[\0-\x08]": "is an ORC file: export it as text",
+        rb"Obj\x01": "is an Avro file: export it as text",
+        rb"ARROW1\0\0": "is an Arrow file: export it as text",
+    }.items()
 }
-
-
-def is_compressed(path: str) -> bool:
-    return path.endswith(ARCHIVE_SUFFIXES)
 
 
 def size(path: str) -> int:
@@ -49,7 +56,9 @@ def size(path: str) -> int:
 
 
 def stored_size(split: Split) -> int:
-    return size(split.path) - split.start if split.length is None else split.length
+    if split.length is not None:
+        return split.length
+    return (Stamp(*split.stamp).size if split.stamp else size(split.path)) - split.start
 
 
 def text_size(split: Split) -> int:
@@ -57,7 +66,7 @@ def text_size(split: Split) -> int:
     return stored_size(split) * (COMPRESSION_RATIO if is_compressed(split.path) else 1)
 
 
-def read_stream(stream: BinaryIO, length: int | None = None) -> Iterator[bytes]:
+def read_stream(stream: compression.Readable, length: int | None = None) -> Iterator[bytes]:
     while chunk := stream.read(BLOCK_BYTES if length is None else min(length, BLOCK_BYTES)):
         if length is not None:
             length -= len(chunk)
@@ -68,30 +77,34 @@ def _ahead(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Unpack each chunk on another core, while the one before it is in use."""
     with ThreadPoolExecutor(1) as thread:
         chunk = next(chunks, b"")
-        while len(chunk) == BLOCK_BYTES:  # so a small archive starts no thread
+        while len(chunk) == BLOCK_BYTES:  # so a small file starts no thread
             coming = thread.submit(next, chunks, b"")
             yield chunk
             chunk = coming.result()
     yield from filter(None, chain([chunk], chunks))
 
 
-def read_split(split: Split, on_open: Callable[[BinaryIO], None] | None = None) -> Iterator[bytes]:
-    """The bytes of a split. Every member of an archive is read, and a truncated one is refused."""
-    try:
-        with open(split.path, "rb") as file:
-            if on_open:
-                on_open(file)
-            if split.path.endswith(".gz"):
-                yield from _ahead(read_stream(gzip.GzipFile(fileobj=file)))  # type: ignore[arg-type]
-            elif split.path.endswith(".bz2"):  # Python's own module ignores a damaged later member
-                yield from _ahead(read_stream(pa.CompressedInputStream(file, "bz2")))
-            else:
-                if split.start:
-                    file.seek(split.start)
-                yield from read_stream(file, split.length)
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or f"it is truncated or damaged ({error})"
-        raise FileError(f"cannot read {split.path}: {reason}") from None
+def read_split(split: Split, on_open: Callable[[Any], None] | None = None) -> Iterator[bytes]:
+    """Yield the bytes of a split, decoded if its file is compressed.
+
+    It raises if the file is damaged, or has done anything but grow since the split was planned.
+    `on_open` is given the open file, whose position shows how much has been read.
+    """
+    with ExitStack() as stack:
+        file: Any
+        if stamp := split.stamp or stamp_of(split.path):
+            file = StampedFile(split.path, stamp, split.start)
+        else:
+            try:
+                file = stack.enter_context(open(split.path, "rb"))
+            except OSError as error:
+                raise FileError(f"cannot read {split.path}: {error.strerror}") from None
+        if on_open:
+            on_open(file)
+        if is_compressed(split.path):
+            yield from _ahead(compression.decode(file, split.path))
+        else:
+            yield from read_stream(file, split.length)
 
 
 @contextmanager
@@ -138,8 +151,9 @@ def as_utf8_file(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
 
 
 def check_start(start: bytes, name: str) -> None:
-    for signatures, problem in NOT_UTF8.items():
-        if start.startswith(signatures):
+    """Raise if these first bytes of a file show that it is not UTF-8 text."""
+    for signature, problem in NOT_UTF8.items():
+        if signature.match(start):
             raise FileError(f"{name} {problem}")
 
 

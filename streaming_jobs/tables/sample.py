@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from mrhash.inputs import ARCHIVE_SUFFIXES
+from mrhash.inputs import is_compressed
 
 from .layout import Layout
 from .output import RowFormat
@@ -27,7 +27,7 @@ class Sample(NamedTuple):
 def blocks(paths: list[str], head: bytes) -> Iterator[bytes]:
     """Whole lines from all over the files or, if they must be read in order, from the top."""
     local = (path.removeprefix("file://") for path in paths[:: len(paths) // MOST_FILES + 1])
-    plain = [path for path in local if os.path.isfile(path) and not path.endswith(ARCHIVE_SUFFIXES)]
+    plain = [path for path in local if os.path.isfile(path) and not is_compressed(path)]
     texts = (
         []
         if plain

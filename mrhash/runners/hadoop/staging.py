@@ -5,6 +5,7 @@ import re
 import uuid
 
 from ...errors import FileError
+from ...tasks import compression
 from ...tasks.inputs import read_stream
 from .. import files
 from . import bzip2
@@ -39,6 +40,8 @@ def stage_inputs(paths: list[str], folder: str) -> list[str]:
         for source in files.expand(match, tidy=True):
             # Hadoop cannot open a name with a colon, and would skip one that looks hidden.
             name = re.sub(r"^[._]", "-", os.path.relpath(source, parent)).replace(":", "-")
+            if compression.is_compressed(name) and not files.size(source):
+                name += ".empty"  # Hadoop's codecs fail on a file of no bytes
             link(source, os.path.join(folder, str(number), name))
     return [match.rstrip("/") for match in matches]
 
