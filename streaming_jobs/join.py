@@ -51,6 +51,7 @@ class Setup(NamedTuple):
     primary: joins.Side
     is_broadcast: bool
     hot_keys: dict[str, float]  # in Latin-1
+    stamps: dict[str, Any]  # of the files that are broadcast, for checking the tasks' copies
 
     @classmethod
     def from_json(cls, text: str) -> Setup:
@@ -104,6 +105,7 @@ class TableJoin(MRJob):
         if self.is_task():
             return Setup.from_json(Path(SETUP_FILE).read_text())
         listed, sizes = {}, {}
+        self._inputs.read_pipes([*self.options.left, *self.options.right])
         for side, columns in zip(SIDES, options.key_columns(self.options) or ()):
             found = [
                 file for path in getattr(self.options, side) for file in self._inputs.files(path)
@@ -122,9 +124,10 @@ class TableJoin(MRJob):
             request = request._replace(keeps_quotes=keeps_quotes)
             tables[side] = Table(paths, request, self._layout(paths, request), sizes[side])
         primary, is_broadcast = self._strategy(sizes)
-        return Setup(
-            tables, primary, is_broadcast, {} if is_broadcast else self._hot_keys(tables, primary)
-        )
+        if not is_broadcast:
+            return Setup(tables, primary, False, self._hot_keys(tables, primary), {})
+        stamps = {path: self._inputs.stamp(path) for path in tables[primary].paths}
+        return Setup(tables, primary, True, {}, stamps)
 
     def _hot_keys(self, tables: dict[str, Table], primary: str) -> dict[str, float]:
         form, samples = RowFormat(tables["left"].layout.delimiter, 0, 0), []
@@ -199,7 +202,7 @@ class TableJoin(MRJob):
     def steps(self) -> list[MRStep]:
         write = self.sortable_fields if self.options.sorted else self.row_format.fields
         broadcast = self.broadcast_rows if self.setup.is_broadcast else None
-        tables, primary, _, shares = self.setup
+        tables, primary, _, shares, _ = self.setup
         hot_keys = {key.encode("latin-1"): share for key, share in shares.items()}
         join = Join(
             self.options.how, write, primary, broadcast, tables[primary].text_bytes, hot_keys
@@ -255,7 +258,8 @@ class TableJoin(MRJob):
     def broadcast_rows(self) -> Iterator[tuple[pa.Array, pa.Array]]:
         for name, path in self._broadcast_copies().items():
             split = InputSplit(path, is_first=True, is_whole=True)
-            yield from self._side_rows(self.setup.primary, split, inputs.read_blocks(name, path))
+            blocks = inputs.read_blocks(name, path, self.setup.stamps[path])
+            yield from self._side_rows(self.setup.primary, split, blocks)
 
     def _side_rows(self, side: str, split: InputSplit, blocks: Iterator[bytes]) -> Iterator[Any]:
         (_, request, layout, _), form = self.setup.tables[side], self.row_format

@@ -141,7 +141,7 @@ class StreamStep(mrjob.step.MRStep):
         return Plan("group", why, combiner="call" if combines else "none", details=asdict(wrapping))
 
     def splits(self, paths: list[str], slots: int) -> Any:
-        return local.splits(paths, slots, self._job.wrapping)
+        return local.splits(paths, self._job.wrapping)
 
     def run_task(self, role: str, spec: TaskSpec, port: Any) -> None:
         StreamTask(self._job, spec, port).run(role)

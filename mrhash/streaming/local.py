@@ -5,10 +5,9 @@ import re
 
 from ..errors import FileError
 from ..runners import files
-from ..tasks.spec import MB, Split
+from ..tasks.spec import Split
 from .wrapping import Wrapping
 
-LARGEST_SPLIT_BYTES = 1024 * MB
 MOST_EXPANSIONS = 200_000  # of one pattern's braces, counting those that are half done
 
 
@@ -51,13 +50,10 @@ def _without_braces(pattern: str) -> list[str]:
     raise FileError(f"the braces in {pattern} give too many paths: use * or [0-9] for some")
 
 
-def splits(paths: list[str], slots: int, wrapping: Wrapping) -> list[list[Split]]:
-    """Never finer than LocalJobRunner's, since a mapper may carry state."""
+def splits(paths: list[str], wrapping: Wrapping) -> list[list[Split]]:
+    """Cut the files exactly as LocalJobRunner does, since a mapper may carry state."""
     total = sum(map(files.size, paths))
     goal = total // max(wrapping.number("mapreduce.job.maps", 1), 1)
     size = min(goal, wrapping.number("fs.local.block.size", files.HADOOP_BLOCK_BYTES))
     size = max(size, wrapping.number("mapreduce.input.fileinputformat.split.minsize", 1), 1)
-    if wrapping.shuffles and size == files.HADOOP_BLOCK_BYTES:  # longer mappers count more repeats
-        waves = total // (slots * LARGEST_SPLIT_BYTES) + 1
-        size = max(size, total // (slots * waves) + 1)
     return files.hadoop_splits(paths, size)

@@ -176,13 +176,15 @@ class FilePort(Port):
         if self._files.key_range is None:
             return entry.partition == self.number
         low, high = self._files.key_range
-        return (low is None or low <= entry.samples[-1]) and (
+        return (low is None or low[: 2 * SAMPLE_BYTES] <= entry.samples[-1]) and (
             high is None or entry.samples[0] < high
         )
 
     def _in_range(self, rows: pa.Table, entry: Entry) -> pa.Table:
         low, high = self._files.key_range or (None, None)
-        if (low is None or low <= entry.samples[0]) and (high is None or entry.samples[-1] < high):
+        if (low is None or low <= entry.samples[0]) and (
+            high is None or entry.samples[-1] < high[: 2 * SAMPLE_BYTES]
+        ):
             return rows
         rows = cutting.expand_keys(rows)
         start, end = (

@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from mrhash.tasks.inputs import read_split
+from mrhash.tasks.split import Split
 from tests.helpers import MRHASH, cli, run
 from tests.streaming import commands
 
@@ -150,3 +152,34 @@ def test_compare_says_when_the_order_of_values_matters(folder):
     args = ["-input", "in/visits.csv.gz", "-mapper", "tr , '\t'", "-reducer", "awk '!seen[$1]++'"]
     done = cli("compare", "streaming", *args, status=1)
     assert b"depends on the order of each key's values" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "codec", ["Lz4", *(pytest.param(c, marks=pytest.mark.thorough) for c in ("Snappy", "Default"))]
+)
+def test_what_hadoop_compressed_is_read(codec, folder):
+    """Hadoop writes a line that is longer than its buffer as a block of several pieces."""
+    text = (
+        b"a\tb\n" * 99_999 + b"c\t%s\nd\te\n" % random.Random(0).randbytes(400_000).hex().encode()
+    )
+    (folder / "long").write_bytes(text)
+    setting = "mapreduce.output.fileoutputformat.compress"
+    flags = [f"-D{setting}=true", f"-D{setting}.codec=org.apache.hadoop.io.compress.{codec}Codec"]
+    run(
+        [*STOCK, *flags, "-input", "long", "-mapper", "cat", "-numReduceTasks", 0, "-output", "out"]
+    )
+    [part] = folder.glob("out/part-00000.*")
+    assert b"".join(read_split(Split(str(part)))) == text
+
+
+@pytest.mark.parametrize("reducers", [1, pytest.param(0, marks=pytest.mark.thorough)])
+def test_a_script_imports_what_was_shipped_with_it(reducers, folder):
+    (folder / "tools").mkdir()
+    (folder / "tools/first.py").write_text("WORD = 'one'")
+    (folder / "second.py").write_text("WORD = 'two'")
+    script = "import sys, second, tools.first\nsys.stdin.read()\n"
+    (folder / "main.py").write_text(f"{script}print(tools.first.WORD, second.WORD, sep='\\t')")
+    flags = ["-files", "main.py,second.py,tools", "-mapper", "python3 main.py", "-input", "in/text"]
+    for runner in ("hadoop", "local"):
+        done = cli("streaming", "-r", runner, *flags, "-numReduceTasks", reducers)
+        assert done.stdout == b"one\ttwo\n"

@@ -3,6 +3,7 @@
 import os
 import re
 import uuid
+from collections import deque
 
 from ...errors import FileError
 from ...tasks import compression
@@ -25,6 +26,18 @@ def link(source: str, path: str) -> None:
 def check_bzip2(path: str) -> None:
     with open(path, "rb") as file:
         bzip2.check(read_stream(file), path)
+
+
+def check_whole(path: str) -> None:
+    """Raise if Hadoop would misread a local file, or pass over its damage without a word."""
+    compression.refuse_for_hadoop([path])
+    if path.endswith(".bz2"):
+        check_bzip2(path)
+    elif path.endswith((".snappy", ".lz4", ".zst")):
+        with open(path, "rb") as file:
+            if path.endswith(".lz4") and file.peek().startswith(compression.LZ4_FRAME_START):
+                raise FileError(f"Hadoop cannot read the `lz4` command's format: unpack {path}")
+            deque(compression.decode(file, path), maxlen=0)
 
 
 def stage_inputs(paths: list[str], folder: str) -> list[str]:
