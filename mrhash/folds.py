@@ -2,6 +2,7 @@
 
 import copy
 import heapq
+import math
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -43,17 +44,45 @@ def fold_factory(fold: FoldSpec) -> Callable[[], Fold]:
     return partial(TopK, fold.k) if type(fold) is TopK else partial(copy.deepcopy, fold)
 
 
+def _add(fold: Sum | Mean, value: Any) -> None:
+    """Add a value to a fold's total, making up for earlier rounding as Python's `sum` does.
+
+    `total` is always the best float, so that a subclass can read it at any time.
+    """
+    before = fold.total
+    fold.total += value
+    if type(rounded := fold.total) is float:
+        from_value = rounded - before
+        error = (before - (rounded - from_value)) + (value - from_value) + fold._rounding_error
+        if type(before) is int or type(value) is int:  # one of over 53 bits was rounded too
+            integer = before if type(before) is int else value
+            error += integer - int(float(integer))
+        if math.isfinite(total := rounded + error):
+            fold.total, fold._rounding_error = total, error - (total - rounded)
+
+
+def _add_total(fold: Sum | Mean, other: Sum | Mean) -> None:
+    _add(fold, other.total)
+    if other._rounding_error:
+        _add(fold, other._rounding_error)
+
+
 class Sum(Fold):
-    """The sum of the values. Integers stay exact at any size."""
+    """The sum of the values. Integers stay exact at any size, and floats are compensated."""
+
+    _rounding_error = 0.0
 
     def init(self, key: Any) -> None:
         self.total: Any = 0
 
     def compute(self, value: Any) -> None:
-        self.total += value
+        if type(value) is int is type(self.total):
+            self.total += value
+        else:
+            _add(self, value)
 
     def merge(self, other: Sum) -> None:
-        self.total += other.total
+        _add_total(self, other)
 
     def write(self, key: Any) -> Pairs:
         yield key, self.total
@@ -78,16 +107,18 @@ class Count(Fold):
 class Mean(Fold):
     """The arithmetic mean of the values."""
 
+    _rounding_error = 0.0
+
     def init(self, key: Any) -> None:
         self.total: Any = 0
         self.count = 0
 
     def compute(self, value: Any) -> None:
-        self.total += value
+        _add(self, value)
         self.count += 1
 
     def merge(self, other: Mean) -> None:
-        self.total += other.total
+        _add_total(self, other)
         self.count += other.count
 
     def write(self, key: Any) -> Pairs:
@@ -147,7 +178,7 @@ class Distinct(Fold):
 def _hashable(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return tuple(map(_hashable, value))
-    if isinstance(value, dict):
+    if isinstance(value, (dict, frozendict)):
         return frozenset((name, _hashable(item)) for name, item in value.items())
     return frozenset(value) if isinstance(value, set) else value
 

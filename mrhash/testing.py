@@ -90,6 +90,6 @@ def _agree(a: Any, b: Any) -> bool:
         return math.isclose(a, b, rel_tol=RELATIVE_TOLERANCE) or (math.isnan(a) and math.isnan(b))
     if isinstance(a, (list, tuple)) and isinstance(b, (list, tuple)):
         return len(a) == len(b) and all(map(_agree, a, b))
-    if isinstance(a, dict) and isinstance(b, dict):
+    if isinstance(a, (dict, frozendict)) and isinstance(b, (dict, frozendict)):
         return a.keys() == b.keys() and all(_agree(a[name], b[name]) for name in a)
     return bool(a == b)

@@ -20,7 +20,7 @@ from .rows import TEXT, native_column, split_fields, with_column
 
 type Read = Callable[[bytes], tuple[Any, Any]]
 type Write = Callable[[Any, Any], bytes]
-type Snapshot = Callable[[Any, int], Any]
+type Snapshot = Callable[[Any, int], tuple[str | bytes]]
 type Fields = Callable[[pa.Array], list[arrays.Field]]
 
 
@@ -117,7 +117,7 @@ class TextValueCodec(Codec):
 class JSONCodec(Codec):
     columnar = True
 
-    # Each turns an item that could change into its text. The second argument is always 0.
+    # Each turns an item that could change into a tuple of its text. The second argument is 0.
     snapshot_key: Snapshot = staticmethod(jsontext.snapshot)
     snapshot_value: Snapshot = staticmethod(jsontext.snapshot)
     key_column = value_column = staticmethod(jsontext.column)
@@ -144,14 +144,15 @@ class JSONCodec(Codec):
 class RawKeyCodec(JSONCodec):
     key_ends_at_last_tab = True
 
-    snapshot_key = staticmethod(lambda key, _: RawKeyProtocol.key_bytes(key))
+    snapshot_key = staticmethod(lambda key, _: (RawKeyProtocol.key_bytes(key),))
 
     @staticmethod
     def key_column(items: list[Any], types: set[type]) -> pa.Array:
         strings = native_column(items, types) if types == {str} else None
         if strings is not None:
             return strings.view(TEXT)
-        return pa.array(list(map(RawKeyProtocol.key_bytes, items)), TEXT)
+        keys = [key[0] if type(key) is tuple else RawKeyProtocol.key_bytes(key) for key in items]
+        return pa.array(keys, TEXT)
 
     def batch_keys(self, keys: pa.Array) -> pa.Array | None:
         if keys.type in arrays.VIEWED and not keys.null_count:

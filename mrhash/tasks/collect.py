@@ -3,7 +3,7 @@
 import io
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice, repeat
+from itertools import chain, islice, repeat, starmap
 from typing import Any, BinaryIO, Protocol
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ..errors import EncodingError, MRHashError
 from ..packs import arrays
+from . import jsontext
 from .codecs import Codec, JSONCodec
 from .inputs import universal_newlines
 from .rows import SCALARS, as_native
@@ -20,7 +21,8 @@ BATCH_PAIRS = 16384
 BATCH_BYTES = 384 << 10
 # The size of a record is unknown at first, so the first batch is small.
 FIRST_BATCH_PAIRS = 16
-CHECK_PAIRS, HEAVIEST_BATCH_BYTES = 512, 4 << 20
+# Records may suddenly grow, so a batch also ends once its long texts add up to this much.
+LONG_TEXT, HEAVIEST_BATCH_BYTES = 250, 2 << 20
 SHARED_INTEGERS = 256  # CPython has one object for each of these, so `is` can compare them
 
 
@@ -60,6 +62,7 @@ class Collector(io.RawIOBase):
         self._sink = sink
         self._codec = sink.codec
         self._batch_pairs = FIRST_BATCH_PAIRS
+        self._long_bytes = 0
         self._keys: list[Any] = []
         self._values: list[Any] = []
         self._usual_value: int | None = None  # while set, every key has it and `_values` is empty
@@ -68,14 +71,14 @@ class Collector(io.RawIOBase):
 
     def add_pairs(self, pairs: Iterable[Any]) -> None:
         pairs = iter(pairs)
-        while self._take(islice(pairs, min(self._batch_pairs - self._held(), CHECK_PAIRS))):
-            if self._held() >= self._batch_pairs or self._is_heavy():
+        while self._take(islice(pairs, self._batch_pairs - self._held())):
+            if self._held() >= self._batch_pairs or self._long_bytes > HEAVIEST_BATCH_BYTES:
                 self._send_pairs(may_count=True)
 
-    def _is_heavy(self) -> bool:
-        """Whether records have suddenly become much larger than the last batch's."""
-        latest = repr((self._keys[-1:], self._values[-1:], self._lines[-1:]))
-        return self._held() * len(latest) > HEAVIEST_BATCH_BYTES
+    def _is_full_with(self, text: str | bytes) -> bool:
+        """Count a long text towards the batch, and say whether the batch must now end."""
+        self._long_bytes += len(text)
+        return self._long_bytes > HEAVIEST_BATCH_BYTES
 
     def _held(self) -> int:
         return len(self._keys) + len(self._lines)
@@ -101,45 +104,78 @@ class Collector(io.RawIOBase):
 
     def _take_counted(self, pairs: Iterator[Any]) -> bool:
         """A shorter loop for as long as keys are strings and the value is the last batch's."""
-        add_key, usual = self._keys.append, self._usual_value
+        keys, usual, long = self._keys, self._usual_value, LONG_TEXT
         key = nothing = object()
         for key, value in pairs:
-            if value is not usual or type(key) is not str:
-                self._values[:] = [usual] * len(self._keys)
+            if value is not usual or type(key) is not str or len(key) > long:
+                self._values[:] = [usual] * len(keys)
                 self._usual_value = None
                 return self._take_columns(chain([(key, value)], pairs))
-            add_key(key)
+            keys.append(key)
         return key is not nothing
 
     def _take_columns(self, pairs: Iterator[Any]) -> bool:
-        """Say whether there were any pairs. This loop runs for every record of most jobs.
+        """Take pairs, and say whether there were any. This loop runs for most jobs' every record.
 
         Whatever could still change is encoded now. Scalars wait, to be converted in bulk.
         """
         assert isinstance(self._codec, JSONCodec)
-        add_key, add_value, scalars = self._keys.append, self._values.append, SCALARS
+        keys, values, scalars, long, is_full = self._keys, self._values, SCALARS, LONG_TEXT, False
         snapshot_key, snapshot_value = self._codec.snapshot_key, self._codec.snapshot_value
         key = nothing = object()
         for key, value in pairs:
             try:
-                add_key(key if type(key) in scalars else snapshot_key(key, 0))
-                add_value(value if type(value) in scalars else snapshot_value(value, 0))
-            except TypeError as error:
-                raise _cannot_encode(key, value, error) from None
+                if type(key) is str:
+                    keys.append(key)
+                    if len(key) > long:
+                        is_full = self._is_full_with(key)
+                elif type(key) in scalars:
+                    keys.append(key)
+                else:
+                    keys.append(text := snapshot_key(key, 0))
+                    if len(text[0]) > long:
+                        is_full = self._is_full_with(text[0])
+                if type(value) is str:
+                    values.append(value)
+                    if len(value) > long:
+                        is_full = self._is_full_with(value)
+                elif type(value) in scalars:
+                    values.append(value)
+                else:
+                    values.append(text := snapshot_value(value, 0))
+                    if len(text[0]) > long:
+                        is_full = self._is_full_with(text[0])
+            except BaseException as error:
+                jsontext.open_containers.clear()
+                if isinstance(error, TypeError):
+                    raise _cannot_encode(key, value, error) from None
+                raise
+            if is_full:
+                break
         return key is not nothing
 
     def _take_lines(self, pairs: Iterator[Any]) -> bool:
-        add_line, write = self._lines.append, self._codec.write
+        lines, write, long = self._lines, self._codec.write, LONG_TEXT
         key = nothing = object()
         for key, value in pairs:
             try:
-                add_line(write(key, value))
+                lines.append(line := write(key, value))
+                if len(line) > long and self._is_full_with(line):
+                    break
             except (TypeError, AttributeError) as error:
                 raise _cannot_encode(key, value, error) from error
         return key is not nothing
 
+    def add_batches(self, batches: Iterable[Any]) -> None:
+        """Take all that a `mapper_batch` or a `mapper_split` yields.
+
+        No batch is referred to once it is taken, or the job could not resize a bytearray under it.
+        """
+        for _ in starmap(self.add_arrays, batches):
+            pass
+
     def add_arrays(self, keys: Any, values: Any) -> None:
-        """Take what a `mapper_batch` yielded: two columns, or one and a value for all its rows."""
+        """Take one batch: two columns, or one and a value for all its rows."""
         keys, values, length = _columns(keys, values)
         if isinstance(self._codec, JSONCodec) and length:
             key_column = self._codec.batch_keys(keys) if isinstance(keys, pa.Array) else None
@@ -149,7 +185,7 @@ class Collector(io.RawIOBase):
                 if isinstance(key_column, pa.Scalar):
                     key_column = pa.repeat(key_column, length)
                 self.finish()
-                self._sink.add_columns(key_column, value_column)
+                self._sink.add_columns(_own_copy(key_column), _own_copy(value_column))
                 return
         self.add_pairs(batch_pairs(keys, values))
 
@@ -194,6 +230,7 @@ class Collector(io.RawIOBase):
             self._lines.clear()
             self._send_lines(block)
         fitting = pairs * BATCH_BYTES // max(size, 1)
+        self._long_bytes = 0
         self._batch_pairs = max(1, min(fitting, 4 * self._batch_pairs, BATCH_PAIRS))
 
     def _columns(self, codec: JSONCodec, may_count: bool) -> tuple[pa.Array, pa.Array | pa.Scalar]:
@@ -235,6 +272,16 @@ def _as_column(side: Any) -> Any:
     if isinstance(side, (np.ndarray, np.generic)):
         return side.tolist()
     return side.as_py() if isinstance(side, pa.Scalar) else side
+
+
+def _own_copy(column: pa.Array | pa.Scalar) -> pa.Array | pa.Scalar:
+    """Copy a column, since the job may go on to reuse the buffers under it.
+
+    Views need no copy: a sink counts them or converts them at once, and never keeps them.
+    """
+    if isinstance(column, pa.Scalar) or column.type in arrays.VIEWED:
+        return column
+    return pa.concat_arrays([column])
 
 
 def _native(side: Any) -> pa.Array | pa.Scalar | None:

@@ -15,10 +15,13 @@ from ..packs import arrays
 from .rows import SCALARS, TEXT, native_column
 
 _quote = json.encoder.encode_basestring_ascii
+# The containers that `snapshot` is inside, by which it finds a circular one. After an error some
+# are left, and the caller must clear them.
+open_containers: dict[int, Any] = {}
 # The encoder that `json.dumps` builds anew for each call, which is two thirds of its cost.
-# `snapshot(item, 0)` gives the item's text, as a sequence of pieces.
+# `snapshot(item, 0)` gives a tuple of one string, which is the item's text.
 snapshot = json.encoder.c_make_encoder(  # type: ignore[attr-defined]
-    None, json.JSONEncoder().default, _quote, None, ": ", ", ", False, False, True
+    open_containers, json.JSONEncoder().default, _quote, None, ": ", ", ", False, False, True
 )
 
 
@@ -29,7 +32,7 @@ def column(items: list[Any], types: set[type]) -> pa.Array:
         return native
     if not types.isdisjoint(SCALARS):
         items = [snapshot(item, 0) if type(item) in SCALARS else item for item in items]
-    return pa.array(list(map("".join, items)), TEXT)
+    return pa.array([text for (text,) in items], TEXT)
 
 
 def fields(values: pa.Array) -> list[arrays.Field]:

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..packs import arrays, order
+from . import floatsums
 from .rows import NUMBERS, make_rows, number_keys, one_per_key
 
 type Kernel = Callable[[pa.Table], pa.Table | None]
@@ -20,19 +21,17 @@ type Kernel = Callable[[pa.Table], pa.Table | None]
 ORDERED = (*NUMBERS, pa.string())
 
 
-def sums(rows: pa.Table, *columns: pa.ChunkedArray) -> list[pa.Array]:
-    """The distinct keys, then each column's sums. Floats are added in the order of the rows."""
-    keys, key_of_row = number_keys(rows)
-    totals = []
-    for numbers in (column.to_numpy() for column in columns):
-        totals.append(np.zeros(len(keys), numbers.dtype))
-        np.add.at(totals[-1], key_of_row, numbers)
-    return [keys, *map(pa.array, totals)]
+def _sums(numbers: np.ndarray, key_of_row: np.ndarray, keys: int) -> np.ndarray:
+    """Add up each key's integers."""
+    totals = np.zeros(keys, np.int64)
+    np.add.at(totals, key_of_row, numbers)
+    return totals
 
 
 def count(rows: pa.Table) -> pa.Table:
     """For a reducer that never looks at a value."""
-    keys, counts = sums(rows, rows["count"])
+    keys, key_of_row = number_keys(rows)
+    counts = _sums(rows["count"].to_numpy(), key_of_row, len(keys))
     return one_per_key(keys, pa.nulls(len(keys)), counts)
 
 
@@ -44,43 +43,66 @@ def repeats(rows: pa.Table) -> pa.Table | None:
         same = first == values[-1] and pc.all(pc.equal(values, first), skip_nulls=False).as_py()
         if not same:
             return None
-    keys, counts = sums(rows, rows["count"])
+    keys, _, counts = count(rows).columns
     return one_per_key(keys, pa.repeat(first, len(keys)), counts)
 
 
-def _row_totals(rows: pa.Table) -> pa.ChunkedArray | None:
-    """Each value times its count, if no sum of those can wrap round or overflow."""
+def _can_sum(rows: pa.Table) -> bool:
+    """Say whether the values are numbers, of which no sum can wrap round or overflow."""
     if rows["value"].type not in NUMBERS:
-        return None
+        return False
     bounds = pc.min_max(rows["value"]).as_py()
-    largest = max(-bounds["min"], bounds["max"])
-    limit = 1 << 63 if rows["value"].type == pa.int64() else 1e308
-    if largest * pc.sum(rows["count"]).as_py() >= limit:
-        # That bound is loose where few values are large. Floats give a close one.
-        sizes = pc.multiply(pc.abs(rows["value"].cast(pa.float64(), safe=False)), rows["count"])
-        if not pc.sum(sizes).as_py() < limit / 2:
-            return None
-    return pc.multiply(rows["value"], rows["count"])
+    bound = max(-bounds["min"], bounds["max"]) * pc.sum(rows["count"]).as_py()
+    if rows["value"].type == pa.float64():
+        return bool(bound < floatsums.LARGEST_SUM)
+    if bound < 1 << 63:
+        return True
+    # That bound is loose where few values are large. Floats give a close one.
+    sizes = pc.multiply(pc.abs(rows["value"].cast(pa.float64(), safe=False)), rows["count"])
+    return bool(pc.sum(sizes).as_py() < 1 << 62)
+
+
+def _totals(rows: pa.Table, keys: pa.Array, key_of_row: np.ndarray) -> tuple[pa.Table, np.ndarray]:
+    """Return the rows of `total`, and the key number of each row that is not its key's first."""
+    values, counts = rows["value"].to_numpy(), rows["count"].to_numpy()
+    if rows["value"].type == pa.int64():
+        return one_per_key(keys, _sums(values * counts, key_of_row, len(keys))), key_of_row[:0]
+    rounded, numbers, remainders = floatsums.exact_sums(values, counts, key_of_row, len(keys))
+    totals = one_per_key(keys, rounded)
+    if len(numbers):
+        totals = _together(totals, make_rows(keys.take(numbers), remainders))
+    return totals, numbers
+
+
+def _together(*parts: pa.Table) -> pa.Table:
+    return pa.concat_tables(parts).replace_schema_metadata()
 
 
 def total(rows: pa.Table) -> pa.Table | None:
-    totals = _row_totals(rows)
-    return None if totals is None else one_per_key(*sums(rows, totals))
+    """Replace each key's values by their sum.
+
+    Where a sum of floats was rounded, later rows for its key hold what was left out.
+    """
+    return _totals(rows, *number_keys(rows))[0] if _can_sum(rows) else None
 
 
 def integer_total(rows: pa.Table) -> pa.Table | None:
-    """Leaves floats alone, since their sum depends on the order of adding."""
+    """Sum integers, but leave floats for the reducer to round exactly as it would in stock."""
     return total(rows) if rows["value"].type == pa.int64() else None
 
 
 def mean(rows: pa.Table) -> pa.Table | None:
-    """The sum once, and zero as often as keeps the count."""
-    totals = _row_totals(rows)
-    if totals is None:
+    """Replace each key's values by the rows of `total`, and as many zeros as keep their number."""
+    if not _can_sum(rows):
         return None
-    keys, totals, counts = sums(rows, totals, rows["count"])
-    zeros = make_rows(keys, pa.repeat(pa.scalar(0, totals.type), len(keys)), counts.to_numpy() - 1)
-    return pa.concat_tables([make_rows(keys, totals), zeros.filter(pc.greater(zeros["count"], 0))])
+    keys, key_of_row = number_keys(rows)
+    totals, numbers = _totals(rows, keys, key_of_row)
+    missing = _sums(rows["count"].to_numpy(), key_of_row, len(keys)) - 1
+    missing -= np.bincount(numbers, minlength=len(keys))
+    if missing.min() < 0:
+        return None
+    zeros = make_rows(keys, pa.repeat(pa.scalar(0, rows["value"].type), len(keys)), missing)
+    return _together(totals, zeros.filter(missing > 0))
 
 
 def extreme(rows: pa.Table, function: str) -> pa.Table | None:
@@ -125,4 +147,4 @@ KERNELS: dict[str, Kernel] = {
 
 def takes(name: str, rows: pa.Table) -> bool:
     """Whether the kernel "sum", "min" or "max" accepts these rows."""
-    return _row_totals(rows) is not None if name == "sum" else rows["value"].type in ORDERED
+    return _can_sum(rows) if name == "sum" else rows["value"].type in ORDERED

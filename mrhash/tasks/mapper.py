@@ -37,7 +37,7 @@ from .table import Table, plain_kernel
 def run(job: Any, step_num: int, spec: TaskSpec, port: Port) -> None:
     step = job.steps()[step_num]
     codecs = StepCodecs(job, step_num, spec.plan.hadoop_lines)
-    work = _work(job, step_num, spec, codecs)
+    work = _work(job, step_num, spec, codecs, port)
     if stragglers.is_piece(spec):
         return stragglers.run_piece(job, work, spec, port)
     with _sink(job, step_num, spec, port, codecs) as sink, collecting(job, sink) as collector:
@@ -48,8 +48,7 @@ def run(job: Any, step_num: int, spec: TaskSpec, port: Port) -> None:
         elif getattr(step, "mapper_split", None):
             for source in port.sources():
                 with reporter.located(f"reading {source.name}"):
-                    for keys, values in call_mapper_split(step, source, spec.plan.whole_files):
-                        collector.add_arrays(keys, values)
+                    collector.add_batches(call_mapper_split(step, source, spec.plan.whole_files))
         else:
             _map_blocks(job, work, spec, port, codecs, collector)
         collector.add_from(step["mapper_final"])
@@ -85,15 +84,14 @@ def _map_block(
 ) -> None:
     codec = codecs.input
     if getattr(step, "mapper_batch", None):
-        for keys, values in step.mapper_batch(_batch(block, protocol_of(codec.read))) or ():
-            collector.add_arrays(keys, values)
+        collector.add_batches(step.mapper_batch(_batch(block, protocol_of(codec.read))) or ())
     elif "mapper" in codecs.stages:
         collector.add_pairs(pairs_from(step["mapper"], admit(codec.read_block(block))))
     else:  # a later step with no mapper: its input is ready to shuffle
         collector.add_lines(block)
 
 
-def _work(job: Any, step_num: int, spec: TaskSpec, codecs: StepCodecs) -> Work:
+def _work(job: Any, step_num: int, spec: TaskSpec, codecs: StepCodecs, port: Port) -> Work:
     step = job.steps()[step_num]
 
     def process(atom: Iterator[Pack], collector: Collector) -> None:
@@ -109,17 +107,19 @@ def _work(job: Any, step_num: int, spec: TaskSpec, codecs: StepCodecs) -> Work:
         "mapper",
         step_num,
         process,
-        lambda emit: _table(job, *_first_kernel(step, spec, codecs), spec.table_bytes, emit),
+        lambda emit: _table(job, *_first_kernel(step, spec, codecs, port), spec.table_bytes, emit),
     )
 
 
-def _first_kernel(step: Any, spec: TaskSpec, codecs: StepCodecs) -> tuple[Codec, kernels.Kernel]:
+def _first_kernel(
+    step: Any, spec: TaskSpec, codecs: StepCodecs, port: Port
+) -> tuple[Codec, kernels.Kernel]:
     """For the table that the mapper's pairs go into."""
     codec = codecs.into("reducer" if spec.plan.combiner == "none" else "combiner")
     if spec.plan.model != "fold":
         return codec, plain_kernel(spec.plan.map_kernel, codec)
     folder = Folder(step.fold, codec)
-    folder.keeps_states = folder.can_merge
+    folder.keeps_states = folder.can_merge and port.carries_states
     return codec, folder.combine
 
 
@@ -173,7 +173,7 @@ def _sink(
 
     sender = Sender(spec, port, codecs.into("reducer"))
     if plan.combiner == "none":
-        first = _first_kernel(job.steps()[step_num], spec, codecs)
+        first = _first_kernel(job.steps()[step_num], spec, codecs, port)
         tables = _table(job, *first, spec.table_bytes, sender.send)
     else:
         tables = _table_with_combiner(job, step_num, spec, codecs, sender)
@@ -208,6 +208,9 @@ def _table_with_combiner(
     runs = spill.Runs(before, plan.sort_values, budget, sender.port.spill_dir, plan.reverses_values)
 
     def is_combined(rows: pa.Table) -> bool:
+        # A sum of floats may take several rows, which only a reducer that sums them may see.
+        if plan.map_kernel == "sum" != plan.reduce_kernel and rows["value"].type == pa.float64():
+            return False
         return plan.combiner == "kernel" and not runs.count and kernels.takes(plan.map_kernel, rows)
 
     def overflow(rows: pa.Table) -> None:

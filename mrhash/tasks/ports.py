@@ -49,6 +49,7 @@ class Port:
     bytes_in = bytes_out = 0  # of input or rows received, and of packs sent
     stopped: float | None = None  # when the task stopped, to be split
     is_ordered = True  # whether packs are received by priority, then mapper, then sequence
+    carries_states = True  # whether packs may hold pickled folds
 
     def sources(self) -> Iterator[Source]:
         """A mapper's input."""
@@ -188,10 +189,21 @@ def describe_input(split: Split, scheme: str) -> None:
         os.environ[f"mapreduce_map_input_{name}"] = os.environ[f"map_input_{name}"] = str(fact)
 
 
+def _without_states(pack: Pack, line_number: int) -> Pack:
+    if "state" in pack.rows.column_names:
+        raise PackError(
+            f"line {line_number} of the reducer's input is a pack with pickled folds, which the "
+            "mapper of this release never writes. It is refused, because unpickling can run code"
+        )
+    return pack
+
+
 class LinePort(RecordPort):
     """Packs as lines of text, for streaming commands and pipes that users write."""
 
     is_ordered = False
+    # Any mapper may come before the reducer, so a line of the job's input can pose as a pack.
+    carries_states = False
 
     def __init__(self, stdin: BinaryIO, stdout: BinaryIO, read: Callable[[bytes], object]) -> None:
         """`read` is the reducer's protocol, which has to accept any line that is not a pack."""
@@ -216,7 +228,7 @@ class LinePort(RecordPort):
                 elif is_combiner:
                     self.output.write(line)
                 else:
-                    yield framing.read_line(line, line_number)
+                    yield _without_states(framing.read_line(line, line_number), line_number)
             if plain:
                 yield b"".join(plain)
 

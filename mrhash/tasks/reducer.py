@@ -18,6 +18,7 @@ from .folding import Folder
 from .groups import Groups, call_for_each_key, decodable_slices, pairs_from
 from .ports import Port
 from .protocols import StepCodecs
+from .rows import are_distinct
 from .sorting import sort_rows
 from .spec import TaskSpec
 from .stragglers import Work
@@ -126,8 +127,12 @@ def _write_folds(
             collector.add_pairs(folder.write(chain([first], tables)))
             return
         rows = next(tables, None)
-        if sort_keys or rows is not None:
+        has_remainders = not are_distinct(combined)  # which follow a rounded sum of floats
+        if sort_keys or has_remainders or rows is not None:
             combined = combined.take(order.by_bytes(combined["key"]))
-        complete = len(combined) - (rows is not None)
-        write_columns(combined.slice(0, complete))
-        last_key = [combined.slice(complete)]
+        results, end = combined, len(combined) - 1
+        if has_remainders:
+            starts = order.run_starts(combined["key"])
+            results, end = combined.take(starts[:-1]), int(starts[-2])
+        write_columns(results.slice(0, len(results) - (rows is not None)))
+        last_key = [combined.slice(end)]

@@ -80,8 +80,6 @@ def as_native(array: pa.Array) -> pa.Array | None:
         return None
     if array.type in (pa.string(), pa.large_string(), pa.string_view()):
         return array.cast(pa.string())
-    if pa.types.is_primitive(array.type):  # it may share a NumPy buffer that is about to be reused
-        array = pa.concat_arrays([array])
     if pa.types.is_integer(array.type):
         fits = array.type != pa.uint64() or array.to_numpy().max(initial=0) < 1 << 63
         return array.cast(pa.int64()) if fits else None

@@ -114,7 +114,6 @@ class Tally:
 
     def count(self, keys: pa.Array) -> pa.Array:
         """Count the keys that it can, or hold them. Return the others as a binary array."""
-        # The Arrow that Python 3.9 gets has no `nbytes` for views.
         if (size := keys.get_total_buffer_size()) >= LEAST_BATCH_BYTES:
             return self._count(keys)
         self._waiting.append(keys.cast(pa.binary()))

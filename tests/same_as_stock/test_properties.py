@@ -1,6 +1,9 @@
 """Generated keys and values, with stock mrjob's inline runner giving the expected result."""
 
-from hypothesis import assume, given
+from functools import partial
+
+import pytest
+from hypothesis import assume, given, reject
 from hypothesis import strategies as st
 from mrjob import protocol
 
@@ -22,22 +25,39 @@ class OneStockReducer(StockJob):
         return runner
 
 
-def outcome(base, attributes, text, args):
-    try:
-        result = run_class(type("Job", (base,), {"__module__": __name__, **attributes}), text, args)
-    except TypeError, OverflowError, UnicodeError, NameError:
-        return "fails"
+def run_with(base, attributes, text, args):
+    result = run_class(type("Job", (base,), {"__module__": __name__, **attributes}), text, args)
     return result.output, result.counters
 
 
-def compare_on(pairs, memory, **attributes):
+def compare_on(pairs, memory, may_raise=(), **attributes):
+    """Any crash fails the test, unless the caller has foreseen it from the values.
+
+    Then both sides must raise the same error, and the example does not count towards the total.
+    """
+
     def mapper(self, _, line):
         yield pairs[int(line)]
 
     text = b"".join(b"%d\n" % number for number in range(len(pairs)))
     attributes["mapper"] = mapper
-    ours = outcome(mrhash.MRJob, attributes, text, ["--task-memory", memory])
-    assert ours == outcome(OneStockReducer, attributes, text, [])
+    ours = partial(run_with, mrhash.MRJob, attributes, text, ["--task-memory", memory])
+    try:
+        expected = run_with(OneStockReducer, attributes, text, [])
+    except may_raise as error:
+        with pytest.raises(type(error)):
+            ours()
+        reject()
+    assert ours() == expected
+
+
+@pytest.mark.parametrize("error", [NameError, TypeError, OverflowError, UnicodeError])
+def test_a_job_that_crashes_on_both_sides_fails_the_comparison(error):
+    def broken(self, key, values):
+        raise error
+
+    with pytest.raises(error):
+        compare_on([("k", 1)], "512M", reducer=broken)
 
 
 @given(
@@ -63,7 +83,11 @@ def test_any_keys_and_values(keys, values, internal, reducer, sort_values, memor
     MEMORY,
 )
 def test_translated_reducers_give_identical_results(keys, values, reducer, sort_values, memory):
-    compare_on(list(zip(keys * 300, values)), memory, reducer=reducer, SORT_VALUES=sort_values)
+    texts = sum(isinstance(value, str) for value in values)
+    has_wrong_types = texts and (reducer is summed or texts < len(values))
+    may_raise = (TypeError,) if has_wrong_types and reducer is not counted else ()
+    pairs = list(zip(keys * 300, values))
+    compare_on(pairs, memory, may_raise, reducer=reducer, SORT_VALUES=sort_values)
 
 
 @given(
@@ -86,3 +110,18 @@ RAW_PAIRS = st.tuples(st.sampled_from([*RAW, "k1\nk2"]), st.sampled_from([*RAW, 
 @given(st.lists(RAW_PAIRS | st.sampled_from([("only key", None), (None, "only value")])), MEMORY)
 def test_raw_protocol_splits_at_tabs_and_line_breaks(pairs, memory):
     compare_on(pairs, memory, reducer=listed, INTERNAL_PROTOCOL=protocol.RawProtocol)
+
+
+@given(
+    st.lists(st.sampled_from(["a", "b"]), min_size=1, max_size=3),
+    stretches(st.sampled_from([1e16, -1e16, 1.0, 0.25, -3.0]), st.integers(0, 3), max_size=90),
+    st.sampled_from([summed, listed]),
+    MEMORY,
+)
+def test_a_combiner_sums_floats_as_stock_does(keys, values, reducer, memory):
+    def mapper(self, _, line):  # one line, so that stock rounds only once too
+        yield from zip(keys * 300, [0.5] * len(keys) + values)
+
+    attributes = {"mapper": mapper, "combiner": summed, "reducer": reducer}
+    ours = run_with(mrhash.MRJob, attributes, b"x\n", ["--task-memory", memory])
+    assert ours == run_with(OneStockReducer, attributes, b"x\n", [])
