@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from mrjob.protocol import JSONValueProtocol, PickleProtocol, ReprProtocol
 
 from mrhash import Fold, MRJob, MRStep, folds, testing
+from mrhash.errors import MRHashError
 from tests.helpers import run_class
 from tests.strategies import INTEGERS, stretches
 
@@ -216,7 +217,7 @@ def test_hand_run_tasks_of_a_fold_use_plain_lines():
 def test_a_step_cannot_have_a_fold_and_a_reducer():
     with pytest.raises(ValueError, match="both a fold and reducer"):
         MRStep(fold=folds.Sum, reducer=print)
-    with pytest.raises(TypeError, match="subclass or instance of Fold"):
+    with pytest.raises(MRHashError, match="is not a fold"):
         fold_pairs(sum, [])
 
 

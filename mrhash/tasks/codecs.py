@@ -117,9 +117,9 @@ class TextValueCodec(Codec):
 class JSONCodec(Codec):
     columnar = True
 
-    # Each turns an item that could change into a tuple of its text. The second argument is 0.
+    # Each turns a key that could change into a tuple of its text. The second argument is 0.
     snapshot_key: Snapshot = staticmethod(jsontext.snapshot)
-    snapshot_value: Snapshot = staticmethod(jsontext.snapshot)
+    snapshot_flat_key: Snapshot = staticmethod(jsontext.flat_snapshot)
     key_column = value_column = staticmethod(jsontext.column)
     key_fields = value_fields = staticmethod(jsontext.fields)
     decode_keys = decode_values = staticmethod(jsontext.decode)
@@ -144,7 +144,7 @@ class JSONCodec(Codec):
 class RawKeyCodec(JSONCodec):
     key_ends_at_last_tab = True
 
-    snapshot_key = staticmethod(lambda key, _: (RawKeyProtocol.key_bytes(key),))
+    snapshot_key = snapshot_flat_key = staticmethod(lambda key, _: (RawKeyProtocol.key_bytes(key),))
 
     @staticmethod
     def key_column(items: list[Any], types: set[type]) -> pa.Array:

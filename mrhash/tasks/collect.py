@@ -1,5 +1,6 @@
 """Turning what a job yields into columns."""
 
+import gc
 import io
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
@@ -121,7 +122,9 @@ class Collector(io.RawIOBase):
         """
         assert isinstance(self._codec, JSONCodec)
         keys, values, scalars, long, is_full = self._keys, self._values, SCALARS, LONG_TEXT, False
-        snapshot_key, snapshot_value = self._codec.snapshot_key, self._codec.snapshot_value
+        snapshot_key, flat_key = self._codec.snapshot_key, self._codec.snapshot_flat_key
+        # The garbage collector tracks all that could be circular, and no tuple of scalars.
+        is_tracked, snapshot, flat = gc.is_tracked, jsontext.snapshot, jsontext.flat_snapshot
         key = nothing = object()
         for key, value in pairs:
             try:
@@ -132,7 +135,7 @@ class Collector(io.RawIOBase):
                 elif type(key) in scalars:
                     keys.append(key)
                 else:
-                    keys.append(text := snapshot_key(key, 0))
+                    keys.append(text := (snapshot_key if is_tracked(key) else flat_key)(key, 0))
                     if len(text[0]) > long:
                         is_full = self._is_full_with(text[0])
                 if type(value) is str:
@@ -142,7 +145,7 @@ class Collector(io.RawIOBase):
                 elif type(value) in scalars:
                     values.append(value)
                 else:
-                    values.append(text := snapshot_value(value, 0))
+                    values.append(text := (snapshot if is_tracked(value) else flat)(value, 0))
                     if len(text[0]) > long:
                         is_full = self._is_full_with(text[0])
             except BaseException as error:

@@ -15,14 +15,22 @@ from ..packs import arrays
 from .rows import SCALARS, TEXT, native_column
 
 _quote = json.encoder.encode_basestring_ascii
+
+
+def _encoder(containers: dict[int, Any] | None) -> Any:
+    """Make the encoder that `json.dumps` builds anew for each call, at two thirds of its cost."""
+    return json.encoder.c_make_encoder(  # type: ignore[attr-defined]
+        containers, json.JSONEncoder().default, _quote, None, ": ", ", ", False, False, True
+    )
+
+
 # The containers that `snapshot` is inside, by which it finds a circular one. After an error some
 # are left, and the caller must clear them.
 open_containers: dict[int, Any] = {}
-# The encoder that `json.dumps` builds anew for each call, which is two thirds of its cost.
 # `snapshot(item, 0)` gives a tuple of one string, which is the item's text.
-snapshot = json.encoder.c_make_encoder(  # type: ignore[attr-defined]
-    open_containers, json.JSONEncoder().default, _quote, None, ": ", ", ", False, False, True
-)
+snapshot = _encoder(open_containers)
+# This is quicker, for an item that cannot be circular.
+flat_snapshot = _encoder(None)
 
 
 def column(items: list[Any], types: set[type]) -> pa.Array:

@@ -152,8 +152,8 @@ def _without_offsets(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
         starts, tabs, ends = field_bounds(block, last_tab=False)
         lines = arrays.cut(block, arrays.interleave(tabs + 1, np.minimum(ends + 1, len(block))))
         starts_a_file = np.frombuffer(block, np.uint8)[starts] == ord("0")
-        for line in lines.filter(starts_a_file):
-            inputs.check_start(line.as_py(), name)
+        for at in np.flatnonzero(starts_a_file).tolist():
+            inputs.check_start(b"".join(lines[at : at + 4].to_pylist()), name)
         yield arrays.joined(lines).tobytes()
 
 

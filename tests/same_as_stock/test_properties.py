@@ -1,5 +1,6 @@
 """Generated keys and values, with stock mrjob's inline runner giving the expected result."""
 
+import re
 from functools import partial
 
 import pytest
@@ -72,6 +73,8 @@ def test_any_keys_and_values(keys, values, internal, reducer, sort_values, memor
     # Pickled keys that are equal but for NaN, which equals only itself, depend on stock's cache.
     assume(internal is protocol.JSONProtocol or "nan" not in repr(keys))
     pairs = list(zip(keys * 3, values * 3))
+    # ReprProtocol cannot read back a name.
+    assume(internal is not protocol.ReprProtocol or not re.search("inf|nan|Point", repr(pairs)))
     compare_on(pairs, memory, reducer=reducer, INTERNAL_PROTOCOL=internal, SORT_VALUES=sort_values)
 
 
