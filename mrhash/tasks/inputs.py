@@ -32,6 +32,7 @@ NOT_UTF8 = {
     for pattern, problem in {
         rb"\xff\xfe\0\0|\0\0\xfe\xff": "is UTF-32 text: save it as UTF-8",
         rb"\xff\xfe|\xfe\xff": "is UTF-16 text: save it as UTF-8",
+        rb"\0{0,3}([\t-~]\0|[\t-~]\0\0\0){6}": "is UTF-16 or UTF-32 text: save it as UTF-8",
         rb"\x1f\x8b\x08": f"is gzip {_UNPACK} .gz",
         rb"BZh[1-9]1AY&SY": f"is bzip2 {_UNPACK} .bz2",
         rb"\xfd7zXZ\0": f"is xz {_UNPACK} .xz",

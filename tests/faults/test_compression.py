@@ -17,6 +17,7 @@ from pyarrow import orc, parquet
 
 from mrhash.errors import FileError
 from mrhash.runners import parts
+from mrhash.runners.hadoop import staging
 from mrhash.tasks import compression, inputs
 from mrhash.tasks.split import Split
 from tests.helpers import cli
@@ -98,6 +99,26 @@ def test_a_container_is_refused(write, kind):
     write(pa.table({"word": ["a", "b"]}), "data")
     with pytest.raises(FileError, match=f"data is an? {kind}"):
         list(inputs.as_utf8_file(inputs.read_split(Split("data")), "data"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_wide_text_without_a_byte_order_mark_is_refused(encoding):
+    with pytest.raises(FileError, match="is UTF-16 or UTF-32"):
+        inputs.check_start("id,name\n".encode(encoding), "text")
+
+
+@pytest.mark.parametrize(
+    ("name", "stored", "said"),
+    [
+        ("a.xz", lzma.compress(b"a"), "Hadoop cannot read a.xz"),
+        ("a.lz4", WRITERS["frame.lz4"](b"a"), "Hadoop cannot read the `lz4` command's"),
+        ("a.snappy", WRITERS["a.snappy"](b"some words")[:-1], "a.snappy: it is truncated"),
+    ],
+)
+def test_what_hadoop_would_misread_is_refused(name, stored, said):
+    Path(name).write_bytes(stored)
+    with pytest.raises(FileError, match=said):
+        staging.check_whole(name)
 
 
 @pytest.mark.parametrize("text", [b"ORC\nELF\n", b"SEQ\tID\n", b"PAR1,PAR2\n", b"ustar " * 99])
