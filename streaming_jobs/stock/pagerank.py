@@ -21,6 +21,8 @@ SPACE = " \t\r\n\v\f"
 
 
 class PageRank(pagerank.PageRank):
+    WRITES_NOTES = False  # so the job fails if its counters cannot be read
+
     INTERNAL_PROTOCOL = JSONProtocol
     SORT_VALUES = False
 

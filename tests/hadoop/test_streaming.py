@@ -155,7 +155,7 @@ def test_compare_says_when_the_order_of_values_matters(folder):
 
 
 @pytest.mark.parametrize(
-    "codec", ["Lz4", *(pytest.param(c, marks=pytest.mark.thorough) for c in ("Snappy", "Default"))]
+    "codec", ["Snappy", *(pytest.param(c, marks=pytest.mark.thorough) for c in ("Lz4", "Default"))]
 )
 def test_what_hadoop_compressed_is_read(codec, folder):
     """Hadoop writes a line that is longer than its buffer as a block of several pieces."""

@@ -51,10 +51,10 @@ def stage_inputs(paths: list[str], folder: str) -> list[str]:
     for number, match in enumerate(matches):
         parent = os.path.dirname(os.path.abspath(match))
         for source in files.expand(match, tidy=True):
+            if compression.is_compressed(source) and not files.size(source):
+                continue  # Hadoop's codecs fail on a file of no bytes
             # Hadoop cannot open a name with a colon, and would skip one that looks hidden.
             name = re.sub(r"^[._]", "-", os.path.relpath(source, parent)).replace(":", "-")
-            if compression.is_compressed(name) and not files.size(source):
-                name += ".empty"  # Hadoop's codecs fail on a file of no bytes
             link(source, os.path.join(folder, str(number), name))
     return [match.rstrip("/") for match in matches]
 
