@@ -1,6 +1,5 @@
 """Choosing the model for a step: fold, group, join, broadcast, map, or the stock way."""
 
-import inspect
 import re
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,6 +7,8 @@ from typing import Any
 import mrjob.step
 from mrjob.compat import jobconf_from_dict, translate_jobconf_for_all_versions
 
+from ..analysis import translate
+from ..analysis.source import names_reached
 from ..bridge.job import TASK_METHODS
 from ..errors import MRHashError
 from ..job import MRJob
@@ -16,8 +17,7 @@ from ..step import may_be_cut_anyhow
 from ..tasks.protocols import StepCodecs
 from ..tasks.spec import Plan
 from ..traits import traits
-from . import translate
-from .source import names_used
+from . import state
 
 # Settings that change what a key is, how keys sort, where they go, or how records are framed.
 SHUFFLE_SETTINGS = re.compile(
@@ -58,6 +58,8 @@ class Site:
 def plan_step(job: Any, step_num: int, site: Site) -> Plan:
     step = job.steps()[step_num]
     plan = step.plan(site) if hasattr(step, "run_task") else _plan(job, step, step_num, site)
+    if plan.model != "stock":
+        plan = _with_safe_tasks(plan, job, step_num, site)
     splittable = _splittable(step, plan, site) if site.rebalances else []
     return replace(
         plan,
@@ -65,6 +67,37 @@ def plan_step(job: Any, step_num: int, site: Site) -> Plan:
         splittable=splittable,
         reverses_values=site.side == "reversed",
     )
+
+
+def _with_safe_tasks(plan: Plan, job: Any, step_num: int, site: Site) -> Plan:
+    """Keep stock's tasks wherever the job could tell them from ours.
+
+    Locally a mapper that takes records always has stock's splits. On Hadoop a reducer that takes
+    groups always has stock's keys.
+    """
+    step, to_confirm = job.steps()[step_num], []
+    if hasattr(step, "run_task"):
+        why = "a command's scripts may keep state"
+        return replace(plan, stock_splits=why) if site.is_hadoop else plan
+    if site.is_hadoop and not (may_be_cut_anyhow(step) or step["mapper_raw"]):
+        plan = replace(plan, stock_splits=state.why_stock_splits(job, step_num))
+        to_confirm += [] if plan.stock_splits else ["mapper"]
+    if plan.partitioner == "range" and site.reducers_set() is None:
+        if why := state.why_stock_ranges(job, step_num):
+            plan = _with_stock_ranges(plan, why)
+        else:
+            to_confirm.append("reducer")
+    return replace(plan, to_confirm=to_confirm + ["translation"] * (plan.map_kernel != "repeats"))
+
+
+def _with_stock_ranges(plan: Plan, why: str) -> Plan:
+    """mrjob shares keys out by the size of their lines, so the packs must hold just those lines."""
+    plan = replace(plan, stock_ranges=why, reduce_kernel="repeats")
+    if plan.combiner != "none":
+        return replace(plan, combiner="call")
+    if plan.map_kernel == "repeats":
+        return plan
+    return replace(plan, map_kernel="repeats", why="its values all go to the reducers")
 
 
 def _splittable(step: Any, plan: Plan, site: Site) -> list[str]:
@@ -123,7 +156,10 @@ def _plan_on_engine(job: Any, step: Any, step_num: int, site: Site) -> Plan:
 
 def describe(plan: Plan) -> str:
     """The model as a user thinks of it: a step whose reducer was translated folds."""
-    return f"{'fold' if plan.map_kernel != 'repeats' else plan.model}: {plan.why}"
+    line = f"{'fold' if plan.map_kernel != 'repeats' else plan.model}: {plan.why}"
+    for what, why in (("splits", plan.stock_splits), ("reducer tasks", plan.stock_ranges)):
+        line += f"; it keeps stock's {what}, because {why}" if why else ""
+    return line
 
 
 def _with_combiner(plan: Plan, step: Any) -> Plan:
@@ -158,7 +194,8 @@ def _without_combiner(plan: Plan, job: Any, step: Any, site: Site) -> Plan:
 def _emits_only_integers(job: Any, step: Any) -> bool:
     main = step["mapper_raw"] or step["mapper"]
     functions = filter(None, [step["mapper_init"], main, step["mapper_final"]])
-    return all(map(translate.yields_only_integers, functions)) and "stdout" not in _names_in(job)
+    prints = _names_in(job) & {"stdout", "print"}  # a printed line may enter the shuffle
+    return all(map(translate.yields_only_integers, functions)) and not prints
 
 
 def _is_columnar(job: Any, step_num: int) -> bool:
@@ -201,14 +238,4 @@ def _reason_for_stock(job: Any, step: Any, site: Site) -> str | None:
 def _names_in(job: Any) -> set[str]:
     """The globals and attributes in the job's methods, and in the functions that they name."""
     own_classes = [cls for cls in type(job).__mro__ if cls not in MRJob.__mro__]
-    waiting = [member for cls in own_classes for member in vars(cls).values()]
-    seen, names = set(), set()
-    while waiting:
-        function = getattr(member := waiting.pop(), "__func__", member)
-        if inspect.isfunction(function) and function not in seen:
-            seen.add(function)
-            used = names_used(function.__code__)
-            names |= used
-            waiting += map(function.__globals__.get, used)
-            waiting.append(getattr(function, "__wrapped__", None))
-    return names
+    return names_reached(member for cls in own_classes for member in vars(cls).values())

@@ -10,6 +10,7 @@ from ..errors import SplitError
 class StockWayError(SplitError):
     """A task has found that its plan is not safe for the job. The step is run again by mrjob."""
 
+    status = 77
     ENDING = ", so the step has to run the stock way"
 
 
@@ -40,7 +41,8 @@ class Plan:
     # Why the mappers must have stock's splits, and the local reducers stock's ranges of keys.
     stock_splits: str | None = None
     stock_ranges: str | None = None
-    presumes_stateless: Sequence[str] = ()  # the roles whose tasks have to confirm that they are
+    # What tasks must confirm: that the "mapper" or "reducer" is stateless, and the "translation".
+    to_confirm: Sequence[str] = ()
     reverses_values: bool = False  # to find out whether their order matters to a job
     details: dict[str, Any] = field(default_factory=dict)  # for a step that runs its own tasks
 

@@ -24,7 +24,7 @@ from .spec import PIECE_VARIABLE, TaskSpec, jobconf
 from .streams import collecting
 lazy from ..skew.job_state import JobState
 lazy from ..skew.on_yarn import YarnHelp
-lazy from ..skew.whole import reason
+lazy from ..skew.whole import confirm, reason
 
 ORPHAN_CHECK_SECONDS = 10
 
@@ -44,8 +44,12 @@ class Work(NamedTuple):
 def pace_for(
     job: Any, work: Work, spec: TaskSpec, port: Port, measure: Callable[[], Progress]
 ) -> Pace:
+    """Return the pace for a task that has just run its `_init` hook, if its plan still holds."""
+    if spec.plan.to_confirm:
+        confirm(job, work.step_num, work.role, spec.plan)
+
     def obstacle() -> str | None:
-        return reason(job, work.step_num, work.role, spec.plan)
+        return reason(job, work.step_num, work.role)
 
     return Pace(_help(job, work.role, spec, port), measure, obstacle)
 

@@ -1,4 +1,5 @@
 import pytest
+from mrjob.compat import jobconf_from_env
 from mrjob.protocol import PickleProtocol
 
 from mrhash import MRJob, folds
@@ -31,7 +32,11 @@ def plan(site=LOCAL, **attributes):
         ({"mapper": anything}, "group: its reducer's sum may have floats, whose order is kept"),
         ({"combiner": first}, "group: its combiner is called in the mappers"),
         ({"reducer": listed}, "group: its reducer may need each of its values"),
-        ({"INTERNAL_PROTOCOL": PickleProtocol}, "group: its protocol is called on every record"),
+        (
+            {"INTERNAL_PROTOCOL": PickleProtocol},
+            "group: its protocol is called on every record; it keeps stock's reducer tasks, "
+            "because it reads pickles, which may hold any object",
+        ),
         ({"reducer": None}, "map: it has no reducer"),
         ({"reducer": None, "combiner": summed}, "stock: it has a combiner and no reducer"),
         ({"reducer": None, "reducer_cmd": lambda self: "wc"}, "stock: it has a reducer_cmd"),
@@ -83,3 +88,31 @@ def test_unchanged_jobs_keep_stocks_partitioning():
     assert plan(HADOOP).partitioner == "hadoop"
     assert plan(HADOOP, SORT_VALUES=True).partitioner == "hadoop-field"
     assert plan(HADOOP, reducer=None, FOLD=folds.Sum).partitioner == "hash"
+
+
+def remembering(self, key, _):
+    self.last = key
+    yield key, 1
+
+
+def numbering_by_split(self, _, line):
+    yield jobconf_from_env("mapreduce.map.input.start"), 1
+
+
+@pytest.mark.parametrize(
+    ("attributes", "why"),
+    [
+        ({}, None),
+        ({"mapper": remembering}, "remembering changes self.last"),
+        ({"mapper": remembering, "STATELESS": True}, None),
+        ({"combiner": remembering}, "remembering changes self.last"),
+        ({"mapper_final": lambda self: None}, "it has a mapper_final"),
+        (
+            {"mapper": numbering_by_split},
+            "numbering_by_split reads the setting 'mapreduce.map.input.start'",
+        ),
+    ],
+)
+def test_on_hadoop_only_a_stateless_mapper_gives_up_stocks_splits(attributes, why):
+    found = plan(HADOOP, **attributes)
+    assert (found.stock_splits, "mapper" in found.to_confirm) == (why, not why)

@@ -74,6 +74,12 @@ def test_an_unchanged_job_keeps_its_reducer_count_and_is_never_cut_finer():
     assert not {REDUCES, "mapreduce.job.maps"}.intersection(jobconf)
 
 
+@pytest.mark.parametrize("batches", [False, True])
+def test_a_mapper_that_may_keep_state_has_none_of_our_split_settings(batches):
+    jobconf = for_step(FOUR_SLOTS, Plan("group", "", stock_splits="why"), batches=batches).jobconf
+    assert not jobconf.keys() & settings.SPLIT_SETTINGS
+
+
 @pytest.mark.parametrize("text", [b"", b"a", b"ab", b"abc" * 1000, bytes(range(256))])
 def test_a_bzip2_file_must_start_and_end_properly(text, tmp_path):
     path, good = tmp_path / "a.bz2", bz2.compress(text) * 2

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ...tasks.spec import MB, Plan, Split
 from .. import files
-from .settings import SPLIT_SETTINGS
+from .cluster import Cluster
+from .settings import SPLIT_SETTINGS, changes_reading
 
 # Below this there is little to gain, and Hadoop's input counters keep their usual meaning.
 LEAST_BYTES_SETTING, LEAST_BYTES = "mrhash.direct.input.minsize", 16 * MB
@@ -23,6 +24,8 @@ def choose_splits(
     total = sum(map(files.size, paths))
     is_packed = any(path.endswith(PACKED_SUFFIXES) for path in paths)
     if not paths or is_packed or total < int(users.get(LEAST_BYTES_SETTING, LEAST_BYTES)):
+        return None
+    if plan.stock_splits and changes_reading(Cluster({}).settings):  # the site has its own splits
         return None
     if may_share:
         return files.even_splits(paths, int(ours.get("mapreduce.job.maps", 1)), plan.whole_files)

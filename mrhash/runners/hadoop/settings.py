@@ -79,7 +79,7 @@ def for_step(
         slots[role] = cluster.slots(phase, container_mb)
 
     if input_bytes is not None:
-        if not any(jobconf_from_dict(users, name) for name in SPLIT_SETTINGS):
+        if not (plan.stock_splits or any(jobconf_from_dict(users, n) for n in SPLIT_SETTINGS)):
             sort_mb = sizing.DEFAULT_SORT_MB
             if (
                 cluster.is_local_runner
@@ -137,7 +137,6 @@ def _splits(
     if slots is None:
         return {SPLIT_SETTINGS[0]: str(smallest)} if takes_batches else {}
     # A mapper that takes one record at a time may be slow, so it is never left with idle slots.
-    # Its splits also only ever grow, since it may carry state from one record to the next.
     buffer_bytes = int(sort_mb * MB * sizing.SORT_BUFFER_SPILLS_AT)
     count = sizing.split_count(
         plan, input_bytes, slots, smallest if takes_batches else 1, buffer_bytes

@@ -2,7 +2,7 @@ import functools
 
 import pytest
 
-from mrhash.plan import translate
+from mrhash.analysis import translate
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ INTEGER_OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod, ast.USub
 def use_of_values(reducer: Any) -> str | None:
     """All that a reducer learns from its values, if that is their sum, min, max or count."""
     function = Function.of(reducer)
-    if function is None or len(function.parameters) != 2:
+    if function is None or len(function.parameters) != 2 or isinstance(function.node, ast.Lambda):
         return None
     values = function.parameters[1]
     if len(function.bindings(values)) != 1:  # the parameter itself
@@ -33,7 +33,9 @@ def is_only_aggregate(combiner: Any) -> bool:
     function = Function.of(combiner)
     if function is None or use_of_values(combiner) not in ("sum", "min", "max"):
         return False
-    body = function.node.body[1 if ast.get_docstring(function.node) else 0 :]
+    if not isinstance(function.node, ast.FunctionDef):
+        return False
+    body = function.body[1 if ast.get_docstring(function.node) else 0 :]
     key, values = function.parameters
     pair = _yielded_pair(body[-1].value) if isinstance(body[-1], ast.Expr) else None
     if not pair or not _is_name(pair[0], key) or len(function.bindings(key)) != 1:
@@ -48,7 +50,7 @@ def is_only_aggregate(combiner: Any) -> bool:
 def yields_only_integers(mapper: Any) -> bool:
     """Whether every value is sure to be an `int`, whose sum does not depend on the order."""
     function = Function.of(mapper)
-    if function is None:
+    if function is None or isinstance(function.node, ast.Lambda):  # which returns its pairs
         return False
     for node in function.nodes():
         if isinstance(node, ast.Yield):

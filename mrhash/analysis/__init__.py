@@ -1,0 +1,1 @@
+"""Reading the user's functions, to show which short cuts are safe for them."""

@@ -1,0 +1,101 @@
+"""Judging whether a step's mapper or reducer could tell how its input is shared among tasks."""
+
+from typing import Any, NamedTuple
+
+import mrjob.protocol
+
+from .. import protocol
+from ..analysis import translate
+from ..analysis.body import State
+from ..analysis.purity import Analysis
+from ..bridge.job import StockJob
+from ..step import may_be_cut_anyhow
+from ..unchanged import UnchangedJob
+
+REPORTING = (
+    *(StockJob.increment_counter, UnchangedJob.increment_counter),
+    *(StockJob.set_status, StockJob.stderr.fget),
+)
+PROTOCOLS = [
+    member
+    for module in (mrjob.protocol, protocol)
+    for name, member in vars(module).items()
+    if name.endswith("Protocol")
+]
+PICKLES = (mrjob.protocol.PickleProtocol, mrjob.protocol.PickleValueProtocol)
+
+
+class Verdict(NamedTuple):
+    """What stands in the way of giving a mapper, combiner or reducer other tasks than stock's."""
+
+    state: str | None = None  # what may carry something from one record to the next
+    task_variable: str | None = None  # the pieces of a task share these, so it can still be cut
+    is_presumed: bool = False  # whether it depends on what the `_init` hook will leave
+
+    def objection(self, is_final: bool = False) -> str | None:
+        """Return why it needs stock's tasks. No task will confirm a verdict that `is_final`."""
+        presumed = "a later step uses what its _init hook leaves" * (is_final and self.is_presumed)
+        return self.state or self.task_variable or presumed or None
+
+
+def judge(job: Any, step_num: int, role: str, has_run_init: bool = False) -> Verdict:
+    """Judge the "mapper", "combiner" or "reducer" of a step."""
+    step = job.steps()[step_num]
+    if not hasattr(step, "has_explicit_reducer") or hasattr(step, "run_task"):
+        return Verdict("a later step is not Python's")
+    for hook in ("final", "cmd", "pre_filter", *["raw"] * (role == "mapper")):
+        if step[f"{role}_{hook}"]:
+            return Verdict(f"it has a {role}_{hook}")
+    if getattr(job, "STATELESS", None) is True or role not in step.description(step_num):
+        return Verdict()
+    if role == "mapper" and getattr(step, "mapper_split", None):
+        return Verdict(None if may_be_cut_anyhow(step) else "it has a mapper_init")
+    analysis = Analysis(job, REPORTING, has_run_init)
+    try:
+        if init := step[f"{role}_init"]:
+            analysis.check_init(init)
+        main = (role == "mapper" and getattr(step, "mapper_batch", None)) or step[role]
+        if main and not (role == "mapper" and may_be_cut_anyhow(step)):
+            analysis.check(main, is_entry=True)
+        _check_protocols(analysis, *job.pick_protocols(step_num, role))
+    except State as state:
+        return Verdict(str(state))
+    except Exception as error:  # whatever a job does, being read must not make it fail
+        return Verdict(f"its code cannot be read ({type(error).__name__})")
+    return Verdict(None, analysis.task_variable, analysis.has_presumed)
+
+
+def _check_protocols(analysis: Analysis, read: Any, write: Any) -> None:
+    if type(getattr(read, "__self__", None)) in PICKLES:
+        raise State("it reads pickles, which may hold any object")
+    for function in (read, write):
+        if type(getattr(function, "__self__", None)) not in PROTOCOLS:
+            analysis.check(function)
+
+
+def why_stock_splits(job: Any, step_num: int, is_final: bool = False) -> str | None:
+    """Return why a step's mappers must have stock's splits, or None if any will do."""
+    why = judge(job, step_num, "mapper").objection(is_final)
+    if why or not job.steps()[step_num].has_explicit_combiner:
+        return why
+    return judge(job, step_num, "combiner").objection(is_final=True)
+
+
+def why_stock_ranges(job: Any, step_num: int, is_final: bool = False) -> str | None:
+    """Return why a step's local reducers must each have the keys that mrjob's would."""
+    return judge(job, step_num, "reducer").objection(is_final) or _why_stock_parts(
+        job, step_num + 1
+    )
+
+
+def _why_stock_parts(job: Any, step_num: int) -> str | None:
+    """Return why a step must get the same files as under mrjob, which cuts its splits from them."""
+    if step_num == len(job.steps()) or may_be_cut_anyhow(step := job.steps()[step_num]):
+        return None
+    if why := why_stock_splits(job, step_num, is_final=True):
+        return f"in step {step_num + 1}, {why}"
+    if not step.has_explicit_combiner:
+        return None if step.has_explicit_reducer else _why_stock_parts(job, step_num + 1)
+    if not translate.is_only_aggregate(step["combiner"]):
+        return f"step {step_num + 1} calls its combiner once for each split"
+    return why_stock_ranges(job, step_num, is_final=True)
