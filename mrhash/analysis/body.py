@@ -103,7 +103,7 @@ class Body:
             for alias in node.names if isinstance(node, (ast.Import, ast.ImportFrom)) else ():
                 is_from = isinstance(node, ast.ImportFrom)
                 value = objects.module_named(getattr(node, "module", None) or alias.name)
-                if value is MISSING or getattr(node, "level", 0):
+                if value is MISSING or getattr(node, "level", False):
                     raise self._fail("runs", node)
                 name = alias.asname or alias.name.partition(".")[0]
                 if is_from:

@@ -25,7 +25,7 @@ COLLECTIONS = (list, set, collections.deque, bytearray, tuple, frozenset)
 
 _IMMUTABLE_TYPE_FLAG = 1 << 8  # which the classes that are written in C have
 _WRAPPERS = (staticmethod, classmethod)
-_NAMED_TUPLE: Any = collections.namedtuple("_NAMED_TUPLE", "field")
+_NAMED_TUPLE = collections.namedtuple("_NAMED_TUPLE", "field")
 # Python puts these in a class for its own use, and `allowed.attributes()` has none of them.
 _BOOKKEEPING = re.compile(
     r"__(annotat\w+|dict|weakref|orig_bases|classdictcell)__|_field_defaults|_[a-z]\w*[a-z]_"

@@ -137,10 +137,10 @@ def _parse(source: str) -> _Parsed | None:
             codes = set(_codes_in(compile(module, "", "exec", dont_inherit=True)))
     except SyntaxError, ValueError:
         return None
-    definitions = defaultdict(list[Definition])
+    definitions: dict[tuple[str, int], list[Definition]] = defaultdict(list)
     for node in ast.walk(module):
         if isinstance(node, ast.FunctionDef):
-            first_line = min(each.lineno for each in (node, *node.decorator_list))
+            first_line = min([node.lineno, *(each.lineno for each in node.decorator_list)])
             definitions[node.name, first_line].append(node)
         elif isinstance(node, ast.Lambda):
             definitions["<lambda>", node.lineno].append(node)

@@ -77,8 +77,8 @@ def _with_safe_tasks(plan: Plan, job: Any, step_num: int, site: Site) -> Plan:
     """
     step, to_confirm = job.steps()[step_num], []
     if hasattr(step, "run_task"):
-        why = "a command's scripts may keep state"
-        return replace(plan, stock_splits=why) if site.is_hadoop else plan
+        why = "a command's scripts may keep state" if site.is_hadoop else None
+        return replace(plan, stock_splits=why)
     if site.is_hadoop and not (may_be_cut_anyhow(step) or step["mapper_raw"]):
         plan = replace(plan, stock_splits=state.why_stock_splits(job, step_num))
         to_confirm += [] if plan.stock_splits else ["mapper"]

@@ -172,27 +172,22 @@ class Numbering(MRJob):
         yield self.number, line
 
 
-@pytest.mark.parametrize(
-    ("job", "output", "reason"),
-    [
-        (
-            Header,
-            b'"a"\t"1"\n"a"\t"2"\n"a"\t"3"\n',
-            "mapper 0 is slow but stays whole, because mapper changes self.names",
-        ),
-        (
-            Numbering,
-            b'1\t"1"\n2\t"2"\n3\t"3"\n4\t"a"\n',
-            "reducer 0 is slow but stays whole, because reducer changes self.number",
-        ),
-    ],
-)
-def test_a_task_with_state_stays_whole(job, output, reason, tmp_path, caplog):
+def test_a_mapper_with_state_stays_whole(tmp_path, caplog):
     (tmp_path / "table.gz").write_bytes(gzip.compress(b"a\n1\n2\n3\n"))
     with stopping(after=2), caplog.at_level("INFO"):
-        result = run_class(job, args=["-r", "local", tmp_path / "table.gz"])
-    assert result.output == output and "pieces" not in result.statistics[0]
-    assert reason in caplog.text
+        result = run_class(Header, args=["-r", "local", tmp_path / "table.gz"])
+    assert result.output == b'"a"\t"1"\n"a"\t"2"\n"a"\t"3"\n'
+    assert "pieces" not in result.statistics[0]
+    assert "mapper 0 is slow but stays whole, because mapper changes self.names" in caplog.text
+
+
+def test_a_reducer_with_state_stays_whole_and_keeps_its_keys(tmp_path, caplog):
+    (tmp_path / "table.gz").write_bytes(gzip.compress("\n".join("abcdefghijkl").encode()))
+    args = ["-r", "local", "--num-cores", 1, tmp_path / "table.gz"]
+    with stopping(after=2), caplog.at_level("INFO"):
+        result = run_class(Numbering, args=args)
+    assert result.output == run_class(Numbering, args=[*args, "--no-rebalance"]).output
+    assert "reducer 0 is slow but stays whole, because reducer changes self.number" in caplog.text
 
 
 class Dividing(MRJob):
