@@ -57,4 +57,5 @@ class Plan:
             return replace(self, whole_files=True) if can_help else None
         if self.model == "stock" or self.exact_input or self.exact_output:
             return None
-        return Plan("stock", failure.partition(StockWayError.ENDING)[0], reducers=self.reducers)
+        why = failure.partition(StockWayError.ENDING)[0].rpartition(" failed: ")[2]
+        return Plan("stock", why, reducers=self.reducers)

@@ -40,10 +40,13 @@ def watching_descriptor() -> Iterator[None]:
     os.write(writer, b"\n")
     os.close(writer)
     os.dup2(pipe, 0)
+    # A forked task's `sys.stdin` may have another descriptor.
+    stream, sys.stdin = sys.stdin, open(0, closefd=False)  # noqa: SIM115
     try:
         yield
     finally:
         was_read = not os.read(pipe, 1)
+        sys.stdin = stream
         os.dup2(original, 0)
         os.close(original)
         os.close(pipe)
