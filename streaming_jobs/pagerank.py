@@ -3,6 +3,7 @@
 import argparse
 import logging
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -23,6 +24,7 @@ MOST_PARTITIONS = 50_000
 WHOLE_GRAPH_SHARE = 0.4  # of a task's memory, for the packed graph as text
 PROGRESS = "Iteration %d: the ranks moved by %.3g"
 CHANGE_UNIT = 1e-18  # counters are 64-bit integers, and the ranks can move by 2 in all
+NOTE = b"~"  # starts the value of a record that holds a result, and sorts after graph.py's tags
 
 
 def fraction(text: str) -> float:
@@ -41,6 +43,7 @@ class PageRank(MRJob):
     INPUT_PROTOCOL = INTERNAL_PROTOCOL = OUTPUT_PROTOCOL = BytesProtocol
     SORT_VALUES = True
     DEFAULT_RUNNER = "local"
+    WRITES_NOTES = True  # false in a subclass whose phases give their results only as counters
 
     def configure_args(self) -> None:
         super().configure_args()
@@ -75,6 +78,8 @@ class PageRank(MRJob):
         if self.options.phase == "pack":
             first = MRStep(mapper_split=self.route_edges, reducer=self.number_targets)
             return [first, MRStep(reducer=self.number_sources)]
+        if self.options.phase == "notes":
+            return [MRStep(mapper=self.keep_notes)]
         if self.options.phase == "finish":
             one = {"mapreduce.job.reduces": 1}
             return [MRStep(reducer=self.gather, reducer_final=self.finish, jobconf=one)]
@@ -92,16 +97,27 @@ class PageRank(MRJob):
         return graph.number_targets(int(key), graph.Inbox(values), self.options.partitions)
 
     def number_sources(self, key: bytes, values: Iterator[bytes]) -> Iterator[graph.Message]:
+        size = 0
         for message in graph.number_sources(int(key), graph.Inbox(values), self.options.partitions):
-            self.increment_counter("pagerank", "packed bytes", len(message[1]))
+            size += len(message[1])
             yield message
+        yield self.note(key, "packed bytes", size)
 
     def iterate(self, key: bytes, values: Iterator[bytes]) -> Iterator[graph.Message]:
-        def report(change: float) -> None:
-            self.increment_counter("pagerank", "change", round(change / CHANGE_UNIT))
-
         partitions, damping = self.options.partitions, self.options.damping
-        return graph.iterate(int(key), graph.Inbox(values), partitions, damping, report)
+        changes: list[float] = []
+        yield from graph.iterate(int(key), graph.Inbox(values), partitions, damping, changes.append)
+        yield self.note(key, "change", round(sum(changes) / CHANGE_UNIT))
+
+    def note(self, key: bytes, name: str, amount: int) -> graph.Message:
+        """Count a result, and return a record of it for when the counters cannot be read."""
+        self.increment_counter("pagerank", name, amount)
+        return key, NOTE + f"{name}={amount}".encode()
+
+    def keep_notes(self, _key: bytes, value: bytes) -> Iterator[tuple[bytes, bytes]]:
+        if value.startswith(NOTE):
+            name, _, amount = value.removeprefix(NOTE).partition(b"=")
+            yield name, amount
 
     @cached_property
     def whole_graph(self) -> graph.WholeGraph:
@@ -133,6 +149,8 @@ class Iterations(ExitStack):
         self._job = job
         self._runner: Any = None
         self._counters: list[Any] = []
+        self._unread: MRHashError | None = None  # why some phase's counters are missing
+        self._results: dict[str, int] = {}  # of the latest phase
         self.enter_context(job.sharing_a_cluster())
         self.callback(lambda: self._runner and self._runner.cleanup())
 
@@ -148,10 +166,13 @@ class Iterations(ExitStack):
 
         self._run_phase("pack", partitions, found.shortened([file.path for file in files]))
         room = 0 if options.partitions else found.task_memory() * WHOLE_GRAPH_SHARE
-        if 0 < self._counted().get("packed bytes", 0) < room:
+        if 0 < self._results.get("packed bytes", 0) < room:
             self._run_phase("finish", partitions, [self.get_output_dir()], options.output_dir)
+            if "iterations" not in self._results and self._unread:
+                log.warning("The ranks are final, but no counter says how far they last moved")
+                return
             change = self._change()
-            log.info(PROGRESS, self._counted().get("iterations", 0), change)
+            log.info(PROGRESS, self._results.get("iterations", 0), change)
         else:
             change = self._iterate(partitions)
             self._run_phase("print", partitions, [self.get_output_dir()], options.output_dir)
@@ -169,27 +190,46 @@ class Iterations(ExitStack):
         return change
 
     def _change(self) -> float:
-        if not self._counters[-1] and self._job.options.runner == "emr":
-            raise MRHashError("cannot tell how far the ranks moved without the step's logs")
-        return self._counted().get("change", 0) * CHANGE_UNIT
+        return self._results.get("change", 0) * CHANGE_UNIT
 
     def _run_phase(
         self, phase: str, partitions: int, paths: list[str], output_dir: str | None = None
     ) -> None:
-        args = [f"--phase={phase}", f"--partitions={partitions}"]
-        job = self._job.with_more_args(*args, *self._job.phase_args(phase, paths, self._counted()))
-        job.options.args, job.options.output_dir = paths, output_dir
-        job.options.step_output_dir = None
-        previous, self._runner = self._runner, job.make_runner()
+        runner = self._make_runner(phase, partitions, paths, output_dir)
+        previous, self._runner = self._runner, runner
         try:
             self._runner.run()
         finally:
             if previous:
                 previous.cleanup()
-        self._counters += self._runner.counters()
+        try:
+            self._counters += self._runner.counters()
+            self._results = self._counters[-1].get("pagerank", {})
+        except MRHashError as error:
+            self._unread, self._results = error, {}
+            if phase in ("pack", "iterate") and not self._job.WRITES_NOTES:
+                raise
+        if phase in ("pack", "iterate") and self._job.WRITES_NOTES and not self._results:
+            self._results = self._read_notes(partitions)
 
-    def _counted(self) -> dict[str, int]:
-        return self._counters[-1].get("pagerank", {}) if self._counters else {}
+    def _read_notes(self, partitions: int) -> dict[str, int]:
+        """Return the latest phase's results from its output, at the cost of a map-only step."""
+        results: Counter[str] = Counter()
+        with self._make_runner("notes", partitions, [self.get_output_dir()]) as runner:
+            runner.run()
+            for line in b"".join(runner.cat_output()).decode().splitlines():
+                name, amount = line.split("\t")
+                results[name] += int(amount)
+        return results
+
+    def _make_runner(
+        self, phase: str, partitions: int, paths: list[str], output_dir: str | None = None
+    ) -> Any:
+        args = [f"--phase={phase}", f"--partitions={partitions}"]
+        job = self._job.with_more_args(*args, *self._job.phase_args(phase, paths, self._results))
+        job.options.args, job.options.output_dir = paths, output_dir
+        job.options.step_output_dir = None
+        return job.make_runner()
 
     def cat_output(self) -> Iterator[bytes]:
         return self._runner.cat_output()
@@ -198,6 +238,8 @@ class Iterations(ExitStack):
         return self._runner.get_output_dir()
 
     def counters(self) -> list[Any]:
+        if self._unread:
+            raise self._unread
         return self._counters
 
     cleanup = ExitStack.close

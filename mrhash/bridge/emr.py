@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -19,11 +20,13 @@ from ..errors import FileError, MRHashError
 from ..report.record import TaskRecord
 from ..runners import files, output
 from ..runners.emr.s3 import Store
-from ..runners.hadoop import failures, staging
+from ..runners.hadoop import failures, listing, staging
 from ..runners.hadoop.cluster import Cluster
+from ..runners.hadoop.outcome import task_statuses
 from ..tasks.ports import STAGED_FOLDER
 from ..tasks.reporter import COUNTER_GROUP
 from ..tasks.spec import Plan
+from .cluster_run import ClusterRun, Counters
 from .emr_cluster import LOG_WAIT_SECONDS, EMRLaunch, folder_marker
 from .emr_environment import EMREnvironment
 from .job import OUR_OPT_NAMES
@@ -34,12 +37,13 @@ LONGEST_STEP_CHARACTERS = 10_240  # EMR's limit, for all of a step's strings
 MOST_TASK_LOGS = 5000  # each is a request to S3
 
 
-class EMRRunner(EMREnvironment, EMRLaunch):
+class EMRRunner(EMREnvironment, ClusterRun, EMRLaunch):
     OPT_NAMES = EMRLaunch.OPT_NAMES | OUR_OPT_NAMES
 
     def __init__(self, **kwargs: Any) -> None:
         self._built_steps: dict[int, dict[str, Any]] = {}
         self._step_seconds = 0.0
+        self._steps_done = 0
         try:
             super().__init__(**kwargs)
         except (ValueError, BotoCoreError, ClientError) as error:
@@ -67,17 +71,25 @@ class EMRRunner(EMREnvironment, EMRLaunch):
             )
 
     def _check_input_paths(self) -> None:
-        total: int | None = 0
-        for path in self._get_input_paths():
-            if not is_uri(path):
-                sizes = list(map(files.size, files.expand(path, tidy=True)))
-            elif is_s3_uri(path) and "{" not in path and self._opts["check_input_paths"]:
-                sizes = [size for _, size in self.store.list_files(path)]
-            else:
-                total, sizes = None, []
-            total = None if total is None else total + sum(sizes)
-            self._input_files += len(sizes)
-        self._input_bytes = total
+        paths = self._get_input_paths()
+        plain = [path for path in paths if not is_uri(path)]
+        on_disk = [file for path in plain for file in files.expand(path, tidy=True)]
+        may_list = self._opts["check_input_paths"]
+        uris = [path for path in paths if may_list and is_s3_uri(path) and "{" not in path]
+        found = [
+            file for uri in uris for file in listing.visible(self.store.list_files(uri), [uri])
+        ]
+        sizes = [*map(files.size, on_disk), *(size for _, size in found)]
+        self._input_files = len(sizes)
+        self._input_bytes = sum(sizes) if len(plain) + len(uris) == len(paths) else None
+        self.prepare_inputs(on_disk, uris, found)
+        if may_list:
+            for path in on_disk:
+                staging.check_whole(path)
+
+    def empty_input(self) -> str:
+        (path := Path(self._get_local_tmp_dir(), "empty")).touch()
+        return str(path)
 
     def _check_output_not_exists(self) -> None:
         if self.fs.exists(self._output_dir) or self.fs.exists(folder_marker(self._output_dir)):
@@ -95,8 +107,11 @@ class EMRRunner(EMREnvironment, EMRLaunch):
             folder = os.path.join(self._get_local_tmp_dir(), STAGED_FOLDER)
             self._staged = staging.stage_inputs(paths, folder)
             self._staged_uri = f"{self._cloud_tmp_dir}{STAGED_FOLDER}"
-            for path in files.expand(folder):
-                self.fs.put(path, self._staged_uri + path.removeprefix(folder))
+            with files.unchanged(
+                [file for path in paths for file in files.expand(path, tidy=True)]
+            ):
+                for path in files.expand(folder):
+                    self.fs.put(path, self._staged_uri + path.removeprefix(folder))
         self._steps_to_submit()
 
     def uploads_at_once(self) -> bool:
@@ -173,20 +188,33 @@ class EMRRunner(EMREnvironment, EMRLaunch):
             super()._wait_for_step_to_complete(step_id, step_num)
         except StepFailedException:
             cause = self._attempt("read the tasks' logs", self._failure)
-            if self._may_run_again(step_id, cause) and self.keep_files_whole(
-                step_num, cause or "a task failed"
-            ):
+            reason = self._attempt("read the step's logs", self._reason_to_repeat, step_num, cause)
+            if reason and self.keep_files_whole(step_num, reason):
                 return self._run_again(step_num)
             raise StepFailedException(cause, step_num, self._num_steps()) from None
+        self._steps_done = step_num + 1
         self._complete_record(step_id, self.plans[step_num])
 
-    def _may_run_again(self, step_id: str, cause: str | None) -> bool:
-        has_failed = self._describe_step(step_id)["State"] == "FAILED"
-        return (
-            has_failed
-            and self._action_on_failure() == "CONTINUE"
-            and failures.may_be_a_split(cause)
-        )
+    def _reason_to_repeat(self, step_num: int, cause: str | None) -> str | None:
+        """Return why the latest step should run again, going by the exit statuses of its tasks."""
+        step_id, plan = self._step_ids[-1], self.plans[step_num]
+        if (
+            self._action_on_failure() != "CONTINUE"
+            or self._describe_step(step_id)["State"] != "FAILED"
+        ):
+            return None
+        if plan.exact_input and not plan.whole_files:  # even with --no-read-logs
+            self._wait_for_logs_on_s3()
+        statuses = task_statuses("".join(self._logs(f"steps/{step_id}/s*")))  # syslog and stderr
+        # The step's own log does not show a task's last attempt, which may be its only one.
+        statuses = statuses or set().union(*map(task_statuses, self._task_logs("syslog")))
+        return failures.reason_to_repeat(statuses, cause)
+
+    def counters(self) -> list[Counters]:
+        return self.checked_counters(self._counters_read(), self._steps_done)
+
+    def _counters_read(self) -> list[Counters]:
+        return list(super().counters())
 
     def _run_again(self, step_num: int) -> None:
         del self._built_steps[step_num]
@@ -208,7 +236,7 @@ class EMRRunner(EMREnvironment, EMRLaunch):
         if {"StartDateTime", "EndDateTime"} <= set(timeline):
             self.record.started = timeline["StartDateTime"].timestamp()
             self._step_seconds += timeline["EndDateTime"].timestamp() - self.record.started
-        self.record.take_figures(self.counters()[-1], COUNTER_GROUP)
+        self.record.take_figures(self._counters_read()[-1], COUNTER_GROUP)
         if self.wants_tasks() and plan.model != "stock":
             texts = self._attempt("read the tasks' logs", list, self._task_logs()) or []
             lines = (line for text in texts for line in text.splitlines())
@@ -234,11 +262,13 @@ class EMRRunner(EMREnvironment, EMRLaunch):
                 return
             time.sleep(self._opts["check_cluster_every"])
 
-    def _task_logs(self) -> Iterator[str]:
-        application = self._log_interpretations[-1].get("step", {}).get("application_id")
-        if application and self._s3_log_dir():
-            found = self.store.find(f"{self._s3_log_dir()}containers/{application}/*/stderr*")
-            for uri, _ in found[:MOST_TASK_LOGS]:
+    def _task_logs(self, name: str = "stderr") -> Iterator[str]:
+        if application := self._log_interpretations[-1].get("step", {}).get("application_id"):
+            yield from self._logs(f"containers/{application}/*/{name}*")
+
+    def _logs(self, pattern: str) -> Iterator[str]:
+        if folder := self._s3_log_dir():
+            for uri, _ in self.store.find(folder + pattern)[:MOST_TASK_LOGS]:
                 yield self.store.head(uri, -1).decode(errors="replace")
 
     def _failure(self) -> str | None:

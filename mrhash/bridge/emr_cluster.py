@@ -212,10 +212,10 @@ class EMRLaunch(EMRJobRunner):
         """The cluster comes first, so that no other failure can leave it running."""
         with deferred_endings():
             if self._cluster_id and not self._closed:
-                unfinished = self._attempt("look at the step", self._unfinished_output)
+                unfinished = self._attempt("look at the step", self._unfinished_outputs) or []
                 self._leave_cluster(unfinished)
-                if unfinished:
-                    self._attempt("remove the unfinished output", self.remove_output, unfinished)
+                for uri in unfinished:
+                    self._attempt("remove the unfinished output", self.remove_output, uri)
             self._kill_ssh_tunnel()
             # mrjob's own would end a cluster that is shared.
             super(EMRJobRunner, self).cleanup(mode)
@@ -228,11 +228,20 @@ class EMRLaunch(EMRJobRunner):
         )
         return bool(state == "RUNNING" or (state != "COMPLETED" and was_submitted))
 
-    def _unfinished_output(self) -> str | None:
-        steps = self._num_steps() + bool(self._master_node_setup_script_path)
-        if self._ran_job or len(self._step_ids) < steps or not self.has_made_its_output():
-            return None
-        return None if self.fs.exists(f"{self._output_dir}_SUCCESS") else str(self._output_dir)
+    def _unfinished_outputs(self) -> list[str]:
+        """Return the folders that a failed job has made, and that would stop it running again."""
+        step_ids = self._step_ids[bool(self._master_node_setup_script_path) :]
+        if self._ran_job or not step_ids:
+            return []
+        states = [self._describe_step(step_id)["State"] for step_id in step_ids]
+        is_made = [state in ("COMPLETED", "RUNNING") for state in states]
+        is_made[-1] |= self.has_made_its_output()
+        made = [self._step_output_uri(number) for number, each in enumerate(is_made) if each]
+        if self._output_dir in made and (
+            states[-1] == "COMPLETED" or self.fs.exists(f"{self._output_dir}_SUCCESS")
+        ):
+            return []
+        return [uri for uri in made if self._step_output_dir or uri == self._output_dir]
 
     def remove_output(self, uri: str) -> None:
         if is_s3_uri(uri):
@@ -241,7 +250,7 @@ class EMRLaunch(EMRJobRunner):
         else:
             self.add_shell_step("remove unfinished output", REMOVE.format(shlex.quote(uri)))
 
-    def _leave_cluster(self, unfinished: str | None) -> None:
+    def _leave_cluster(self, unfinished: list[str]) -> None:
         client, is_pooled = self.make_emr_client(), self._opts["pool_clusters"]
         is_kept = (is_pooled or self._lease) and self._ran_job
         if (
@@ -260,7 +269,7 @@ class EMRLaunch(EMRJobRunner):
             )
             script = [KILL_APPLICATIONS.format(tag=self.application_tag)]
             # Its tasks may write more parts until they are killed.
-            script += [REMOVE.format(shlex.quote(unfinished))] if unfinished else []
+            script += [REMOVE.format(shlex.quote(uri)) for uri in unfinished]
             self._attempt("tidy the cluster", self.add_shell_step, "tidy up", "; ".join(script))
 
     def _attempt(self, purpose: str, call: Any, *args: Any, **kwargs: Any) -> Any:

@@ -10,9 +10,10 @@ import os
 import shutil
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
+from weakref import WeakSet
 
 from mrjob.hadoop import HadoopJobRunner
 from mrjob.parse import is_uri, to_uri
@@ -24,9 +25,9 @@ from ..errors import FileError, MRHashError
 from ..plan import sizing
 from ..report.record import TaskRecord
 from ..runners import files, output
-from ..runners.hadoop import direct, failures, staging
+from ..runners.hadoop import direct, failures, listing, staging
 from ..runners.hadoop.claim import claiming
-from ..runners.hadoop.client import Client
+from ..runners.hadoop.client import PRIVATE_UMASK, Client
 from ..runners.hadoop.cluster import Cluster, version_of_jar
 from ..runners.hadoop.outcome import Outcome, WrongNodes
 from ..runners.hadoop.watch import showing_splits
@@ -35,6 +36,7 @@ from ..tasks.ports import STAGED_FOLDER
 from ..tasks.reporter import COUNTER_GROUP
 from ..tasks.spec import Split
 from .cluster import BUNDLE_LINK
+from .cluster_run import ClusterRun, Counters
 from .hadoop_environment import HadoopEnvironment
 from .job import OUR_OPT_NAMES
 
@@ -43,14 +45,20 @@ log = logging.getLogger(__name__)
 for name in ("mrjob.hadoop", "mrjob.bin"):
     logging.getLogger(name).addFilter(lambda record: "with environment" not in str(record.msg))
 
+LOCAL_FOLDER_SETTINGS = ("mapreduce.cluster.local.dir", "mapred.local.dir", "hadoop.tmp.dir")
 
-class HadoopRunner(HadoopEnvironment, HadoopJobRunner):
+
+class HadoopRunner(HadoopEnvironment, ClusterRun, HadoopJobRunner):
     OPT_NAMES = HadoopJobRunner.OPT_NAMES | OUR_OPT_NAMES
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.cluster = Cluster({name: str(text) for name, text in self._opts["jobconf"].items()})
+        overrides = {name: str(text) for name, text in self._opts["jobconf"].items()}
+        self.cluster = Cluster(overrides, self._opts["hadoop_bin"] or ())
         self._outcomes: list[Outcome] = []
+        self._steps_done = 0
+        self._on_disk: list[str] = []  # the input files on this machine
+        self._if_failed = ExitStack()
         scratch = os.path.abspath(self._opts["local_tmp_dir"] or tempfile.gettempdir())
         self._scratch_link = staging.plain_way_to(scratch)
         if self._scratch_link:
@@ -87,9 +95,11 @@ class HadoopRunner(HadoopEnvironment, HadoopJobRunner):
         client = self.client
         paths = self._get_input_paths()
         remote = [path for path in paths if not _is_on_disk(path)]
-        on_disk = [file for path in paths if path not in remote for file in files.expand(path)]
-        sizes = list(map(files.size, on_disk))
-        archives: list[tuple[str, int]] = []
+        uploaded: list[str] = []
+        in_place: list[str] = []
+        for path in filter(_is_on_disk, paths):
+            (in_place if is_uri(path) else uploaded).extend(files.expand(path, tidy=True))
+        found: listing.Listing = []
         if files.is_local(self._output_dir) and os.path.lexists(files.local_path(self._output_dir)):
             raise output.already_exists(self._output_dir)
         is_ours = self._output_dir.startswith(self._hadoop_tmp_dir)
@@ -97,21 +107,34 @@ class HadoopRunner(HadoopEnvironment, HadoopJobRunner):
         # Hadoop checks the output too, but only at the last step, and only for its own formats.
         has_own_format = self._hadoop_output_format or self._opts["hadoop_extra_args"]
         if remote or (target and (self._num_steps() > 1 or has_own_format)):
-            remote_sizes, missing, archives = client.measure(remote, target)
-            sizes += remote_sizes
+            found, missing = client.look_at(remote, target)
             for path in missing:
                 if path != target and self._opts["check_input_paths"]:
                     raise FileError(f"Input path {path} does not exist!")
             if target and target not in missing:
                 raise output.already_exists(target)
-        self._input_bytes, self._input_files = sum(sizes), len(sizes)
-        self.check_bzip2(on_disk, archives)
+        self.take_inputs(list(filter(is_uri, paths)), uploaded, in_place, found)
 
-    def check_bzip2(self, on_disk: list[str], remote: list[tuple[str, int]]) -> None:
+    def take_inputs(
+        self, uris: list[str], uploaded: list[str], in_place: list[str], remote: listing.Listing
+    ) -> None:
+        """Note the size of the input, and read the files whose damage Hadoop would miss.
+
+        The files of `uris` are either `in_place` on this machine, or `remote`.
+        """
+        listed = [(f"file://{path}", files.size(path)) for path in in_place]
+        self.prepare_inputs(uploaded, uris, [*listed, *remote])
+        on_disk = [*uploaded, *in_place]
+        sizes = [*map(files.size, on_disk), *(size for _, size in remote)]
+        self._input_bytes, self._input_files, self._on_disk = sum(sizes), len(sizes), on_disk
         if self._opts["check_input_paths"]:
-            for path in (file for file in on_disk if file.endswith(".bz2")):
-                staging.check_bzip2(path)
-            self.client.check_bzip2(remote)
+            for path in on_disk:
+                staging.check_whole(path)
+            self.client.check_whole(listing.to_check(remote))
+
+    def empty_input(self) -> str:
+        """A folder with no files has no splits, so only the client ever looks at it."""
+        return f"file://{tempfile.mkdtemp(prefix='empty-', dir=self._get_local_tmp_dir())}"
 
     def _add_input_files_for_upload(self) -> None:
         if self.uploads_as_stock:
@@ -119,17 +142,18 @@ class HadoopRunner(HadoopEnvironment, HadoopJobRunner):
 
     def _upload_local_files(self) -> None:
         if self.uploads_as_stock:
-            self._note_remote_files()
-            super()._upload_local_files()
+            self._make_hadoop_tmp()
+            with files.unchanged(self._on_disk):
+                super()._upload_local_files()
         elif paths := [path for path in self._get_input_paths() if not is_uri(path)]:
             folder = os.path.join(self._get_local_tmp_dir(), STAGED_FOLDER)
             self._staged = staging.stage_inputs(paths, folder)
             self._staged_uri = f"file://{folder}"
             if not self.cluster.is_local_runner:
-                self._note_remote_files()
+                self._make_hadoop_tmp()
                 self._staged_uri = f"{self._hadoop_tmp_dir}/{STAGED_FOLDER}"
-                self.client.fs("-mkdir", "-p", self._hadoop_tmp_dir)
-                self.client.fs("-put", "-d", to_uri(folder), self._staged_uri)
+                with files.unchanged(self._on_disk):
+                    self.client.fs("-put", "-d", to_uri(folder), self._staged_uri)
 
     def _choose_direct_splits(self, step_num: int) -> list[list[Split]] | None:
         if not self.cluster.is_local_runner:
@@ -180,20 +204,41 @@ class HadoopRunner(HadoopEnvironment, HadoopJobRunner):
     # Running it
 
     def run(self) -> None:
-        with claiming(self._output_dir, self.cluster):
+        with claiming(self._output_dir, self.cluster), self._if_failed:
             super().run()
+            self._steps_done = self._num_steps()
+
+    def _remove_if_failed(self, uri: str) -> None:
+        """Have a step's output removed unless the job succeeds, so that it can be run again."""
+        self._if_failed.enter_context(watcher.if_killed(self.client.removal(uri)))
+        self._if_failed.push(lambda failed, *_: self._remove(uri) if failed else None)
+
+    def added_settings(self, step_num: int) -> dict[str, str]:
+        added = super().added_settings(step_num)
+        is_temporary = self._step_output_uri(step_num).startswith(self._hadoop_tmp_dir)
+        if self._jobs_make_hadoop_tmp and is_temporary:
+            added |= PRIVATE_UMASK
+        known = {**self.cluster.settings, **self.site(step_num).jobconf}
+        if self.cluster.is_local_runner and not known.keys() & LOCAL_FOLDER_SETTINGS:
+            # By default LocalJobRunner keeps the shuffle where any user can read it.
+            added[LOCAL_FOLDER_SETTINGS[0]] = os.path.join(self._get_local_tmp_dir(), "mapred")
+        return added
 
     def _args_for_step(self, step_num: int) -> list[str]:
         self.announce(step_num)
+        self._steps_done = step_num
+        if step_num and self._step_output_dir:
+            self._remove_if_failed(self._step_output_uri(step_num - 1))
         if step_num:
             written = self._outcomes[-1].counters.get("File Output Format Counters ", {})
             self._input_bytes = written.get("Bytes Written")
         return list(super()._args_for_step(step_num))
 
     def _run_job_in_hadoop(self) -> None:
-        for step_num in range(self._num_steps()):
-            if self._step_output_uri(step_num).startswith(self._hadoop_tmp_dir):
-                self._note_remote_files()
+        outputs = map(self._step_output_uri, range(self._num_steps()))
+        if any(uri.startswith(self._hadoop_tmp_dir) for uri in outputs):
+            is_streaming = all(step["type"] == "streaming" for step in self._get_steps())
+            self._make_hadoop_tmp(jobs_may=is_streaming)
         super()._run_job_in_hadoop()
 
     def _run_spark_submit(self, *args: Any, **kwargs: Any) -> Any:
@@ -217,16 +262,25 @@ class HadoopRunner(HadoopEnvironment, HadoopJobRunner):
         is_new = is_streaming and self.has_checked_output()
         made = self._step_output_uri(step_num) if is_new else None
         is_light = is_streaming and self._client_does_little(step_num)
+        read = self._on_disk if self.cluster.is_local_runner and not step_num else []
         try:
-            with showing_splits(self.cluster.resource_managers, outcome):
-                status = self.client.run_job(
-                    hadoop_args, cwd, outcome, self.job.stderr, made, is_light
+            with showing_splits(self.cluster.resource_managers, outcome), files.unchanged(read):
+                ended_with = self.client.run_job(
+                    hadoop_args,
+                    cwd,
+                    outcome,
+                    self.job.stderr,
+                    made,
+                    is_light,
+                    self._get_local_tmp_dir(),
                 )
+            status = ended_with
         except WrongNodes as wrong:
             self._adapt_to(wrong)
             must_repeat = True
         finally:
-            # Given a job, its folder was new. If only the client failed, the job may yet succeed.
+            # Hadoop accepted the job, so its folder is new and is ours to remove. But if only the
+            # client failed, the job may yet succeed.
             has_ended = outcome.has_ended_badly or self.cluster.is_local_runner
             if status and made and outcome.job_id and has_ended:
                 self._remove(made)
@@ -234,9 +288,8 @@ class HadoopRunner(HadoopEnvironment, HadoopJobRunner):
             must_repeat := must_repeat or self._has_uploaded_missing_bundle(outcome)
         ):
             cause = self._explain(outcome)
-            must_repeat = failures.may_be_a_split(cause) and self.keep_files_whole(
-                step_num, cause or "a task failed"
-            )
+            if reason := failures.reason_to_repeat(outcome.statuses, cause):
+                must_repeat, cause = self.keep_files_whole(step_num, reason), reason
         if must_repeat:
             self._outcomes.pop()
             return self._run_hadoop(super()._args_for_step(step_num), env, record_callback)
@@ -285,14 +338,10 @@ class HadoopRunner(HadoopEnvironment, HadoopJobRunner):
         )
 
     def _explain(self, outcome: Outcome) -> str | None:
-        on_disk = []
-        for path in filter(_is_on_disk, self._get_input_paths()):
-            with suppress(FileError):
-                on_disk += files.expand(path)
-        return failures.explain(outcome, self.client, on_disk, self._has_logs)
+        return failures.explain(outcome, self.client, self._on_disk, self._has_logs)
 
-    def counters(self) -> list[dict[str, dict[str, int]]]:
-        return [outcome.counters for outcome in self._outcomes]
+    def counters(self) -> list[Counters]:
+        return self.checked_counters([each.counters for each in self._outcomes], self._steps_done)
 
     # Output and cleaning up
 
@@ -306,11 +355,28 @@ class HadoopRunner(HadoopEnvironment, HadoopJobRunner):
             self.client.fs("-get", staging.escape_glob(self._output_dir), to_uri(folder))
         return folder
 
-    _has_remote_files = False
+    _with_hadoop_tmp: ClassVar[WeakSet[HadoopRunner]] = WeakSet()
+    _jobs_make_hadoop_tmp = False
 
-    def _note_remote_files(self) -> None:
-        self._has_remote_files = True
+    def _make_hadoop_tmp(self, jobs_may: bool = False) -> None:
+        """Make the temporary folder, which only this user may enter.
+
+        That takes a JVM. So with `jobs_may`, the steps make it under a private umask, provided that
+        another runner's folder shows that they will not make its parents too.
+        """
+        if self in self._with_hadoop_tmp:
+            return
+        self._jobs_make_hadoop_tmp = jobs_may and any(
+            other._hadoop_tmp_place == self._hadoop_tmp_place for other in self._with_hadoop_tmp
+        )
         self.tidy_if_killed("HADOOP_TMP", self.client.removal(self._hadoop_tmp_dir))
+        if not self._jobs_make_hadoop_tmp:
+            self.client.make_private_folder(self._hadoop_tmp_dir)
+        self._with_hadoop_tmp.add(self)
+
+    @property
+    def _hadoop_tmp_place(self) -> tuple[list[str], str, str]:
+        return self.client.hadoop, self.cluster.name, os.path.dirname(self._hadoop_tmp_dir)
 
     def _cleanup_local_tmp(self) -> None:
         super()._cleanup_local_tmp()
@@ -319,7 +385,8 @@ class HadoopRunner(HadoopEnvironment, HadoopJobRunner):
             os.remove(link)
 
     def _cleanup_hadoop_tmp(self) -> None:
-        if self._has_remote_files:
+        if self in self._with_hadoop_tmp:
+            self._with_hadoop_tmp.remove(self)
             self._remove(self._hadoop_tmp_dir)
 
     def _remove(self, uri: str) -> None:

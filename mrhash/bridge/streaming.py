@@ -159,7 +159,8 @@ class OnHadoop(OnCluster):
         return bool({"inputformat", "inputreader"} & set(self.job.command.given))
 
     def input_uris(self, step_num: int) -> list[str]:
-        paths = map(files.standard_uri, self.job.options.args)
+        given = self._input_paths if self.names_each_input else self.job.options.args
+        paths = map(files.standard_uri, given)
         is_plain = not self.cluster.has_hdfs
         return [f"file://{os.path.abspath(p)}" if is_plain and not is_uri(p) else p for p in paths]
 
@@ -170,19 +171,18 @@ class OnHadoop(OnCluster):
         pass
 
     def _check_input_paths(self) -> None:
-        """Measure the input, and check any bzip2. It is for Hadoop to refuse a path."""
+        """Measure the input, and check compressed files. It is for Hadoop to refuse a path."""
         if self._has_own_reader or self.site(0).is_stock:
             return
-        archives = []
-        if all(map(self.is_on_this_machine, uris := self.input_uris(0))):
-            on_disk = self.files_on_disk(0) or []
-            self._input_bytes = sum(map(files.size, on_disk))
+        on_disk: list[str] = []
+        remote, missing = [], (uris := self.input_uris(0))
+        if all(map(self.is_on_this_machine, uris)):
+            on_disk, missing = self.files_on_disk(0) or [], []
         else:
-            on_disk = []
             with suppress(FileError):
-                sizes, _, archives = self.client.measure(uris, None)
-                self._input_bytes = sum(sizes)
-        self.check_bzip2(on_disk, archives)
+                remote, missing = self.client.look_at(uris, None)
+        if not missing:
+            self.take_inputs(self._input_paths, [], on_disk, remote)
         if self.plans[0].model != "stock" and self._may_write_own_parts():
             self.plans[0] = replace(self.plans[0], exact_output=True)
 

@@ -2,6 +2,7 @@
 
 Streaming splits what a task prints at every CR, adds tabs, and spends longer on each line than a
 join does. A file in the attempt's work folder avoids all that, and Hadoop commits it just the same.
+Another committer may ignore that folder, so under one the task moves the file into the output.
 """
 
 import os
@@ -17,10 +18,49 @@ from ..errors import FileError
 from . import jvm
 from .spec import jobconf
 
+COMMITTER_SETTING = "mapred.output.committer.class"
+STANDARD_COMMITTER = "org.apache.hadoop.mapred.FileOutputCommitter"
+
+
+def speculation_setting(is_map: bool) -> str:
+    return f"mapreduce.{'map' if is_map else 'reduce'}.speculative"
+
 
 @contextmanager
 def part_file(number: int) -> Iterator[Any]:
-    folder, name = jobconf("mapreduce.task.output.dir", ""), f"part-{number:05d}"
+    """Yield the stream for a task's part, which joins the output only if the block succeeds."""
+    name = f"part-{number:05d}"
+    if (committer := jobconf(COMMITTER_SETTING, STANDARD_COMMITTER)) == STANDARD_COMMITTER:
+        with _writing(jobconf("mapreduce.task.output.dir", ""), name) as stream:
+            yield stream
+        return
+    speculation = speculation_setting(is_map=jobconf("mapreduce.task.ismap", "") == "true")
+    if jobconf(speculation, "true") == "true":
+        raise FileError(
+            f"two attempts could write one part under {committer}: set {speculation}=false"
+        )
+    folder, draft = jobconf("mapreduce.output.fileoutputformat.outputdir", ""), f"_{name}"
+    with _writing(folder, draft) as stream:  # a failed attempt's draft is overwritten
+        yield stream
+    _replace(f"{folder}/{draft}", f"{folder}/{name}")
+
+
+def _replace(draft: str, part: str) -> None:
+    """Rename a file. An attempt that failed late may have left the part, which is not trusted."""
+
+    def succeeds(*arguments: str) -> bool:
+        return not jvm.start(jvm.fs_shell(*arguments), stdout=2).wait()
+
+    if part.startswith("file:"):
+        os.replace(draft.removeprefix("file:"), part.removeprefix("file:"))
+    elif not succeeds("-mv", draft, part) and not (
+        succeeds("-rm", "-f", "-skipTrash", part) and succeeds("-mv", draft, part)
+    ):
+        raise FileError(f"cannot rename {draft} to {part}")
+
+
+@contextmanager
+def _writing(folder: str, name: str) -> Iterator[Any]:
     if not folder or re.search(r"[?*\[{]", folder):  # a JVM in the C locale writes é as ?
         raise FileError(f"cannot write to {folder!r}: name the output in plain ASCII, with no glob")
     if folder.startswith("file:"):

@@ -10,9 +10,11 @@ import pytest
 
 from mrhash.shipping.bundle import build
 from mrhash.shipping.target import Target
+from mrhash.tasks.partfile import COMMITTER_SETTING, STANDARD_COMMITTER
 from mrhash.tasks.reporter import Failure
-from tests.emr.aws import EMR, REGION, SECRET
+from tests.emr.aws import EMR, REGION, SECRET, SYSLOG
 from tests.helpers import MRHASH, ROOT, cli
+from tests.runners.test_hadoop_client import FAILED
 from tests.runners.test_local import wait_until
 
 QUICK = [*EMR, "--environment", "nodes"]
@@ -167,13 +169,39 @@ def test_a_join_reads_its_headers_from_s3_and_tries_whole_files_after_a_failure(
     aws.put("s3://data/right.csv", b"ID;b\n1;y\n")
 
     def fail_once(cluster, step):
-        state = aws.succeed(cluster, step, b"id,a,b\n1,x,y\n")
-        return state if len(aws.steps) > 1 else "FAILED"
+        if len(aws.steps) > 1:
+            return aws.succeed(cluster, step, b"id,a,b\n1,x,y\n")
+        aws.write_logs(cluster, step, syslog=f"{SYSLOG}{FAILED} 76\n")
+        return "FAILED"
 
     aws.on_step = fail_once
     done = cli("join", *QUICK, "--left", "s3://data/left", "--right", "s3://data/r*", "--on", "id")
     assert done.stdout == b"id,a,b\n1,x,y\n"
     assert [f"minsize={1 << 62}" in " ".join(step.args) for step in aws.steps] == [False, True]
+    assert f"{COMMITTER_SETTING}={STANDARD_COMMITTER}" in aws.steps[1].args
+
+
+def test_a_failure_with_no_explanation_is_not_run_again_and_leaves_no_step_output(aws):
+    def fail_the_second(cluster, step):
+        state = aws.succeed(cluster, step)
+        return "FAILED" if len(aws.steps) == 2 else state
+
+    aws.on_step = fail_the_second
+    job = ["run", "-m", "mrjob.examples.mr_next_word_stats", *QUICK, "-o", "s3://data/out"]
+    cli(*job, "--step-output-dir", "s3://data/steps", stdin=b"a b", status=1)
+    assert len(aws.steps) == 2 and not aws.files("data")
+
+
+def test_what_hadoop_cannot_read_is_left_out_or_refused(aws):
+    for name, content in {"a.gz": b"", "b.txt": b"a", "_old/c.xz": b"x"}.items():
+        aws.put(f"s3://data/in/{name}", content)
+    cli("wordcount", *QUICK, "s3://data/in")
+    assert [arg for arg in aws.steps[0].args if "data/in" in arg] == ["s3://data/in/b.txt"]
+    aws.put("s3://data/in/d.xz", b"x")
+    assert (
+        b"cannot read s3://data/in/d.xz"
+        in cli("wordcount", *QUICK, "s3://data/in", status=1).stderr
+    )
 
 
 def test_an_old_release_runs_the_stock_way(aws):

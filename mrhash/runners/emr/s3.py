@@ -1,7 +1,5 @@
 """Listing and reading files on S3."""
 
-import bz2
-import gzip
 import os
 from contextlib import closing
 from fnmatch import fnmatchcase
@@ -11,8 +9,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from mrjob.parse import parse_s3_uri
 
 from ...errors import FileError
-
-OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
+from ...tasks import compression
 
 
 class Store:
@@ -53,11 +50,9 @@ class Store:
         """The first bytes of a file, unpacked. With a size of -1, all of them."""
         bucket, key = parse_s3_uri(uri)
         with closing(self._client.get_object(Bucket=bucket, Key=key)["Body"]) as body:
-            opener = OPENERS.get(os.path.splitext(key)[1])
-            try:
-                return bytes((opener(body) if opener else body).read(size if size >= 0 else None))
-            except (OSError, EOFError) as error:
-                raise FileError(f"cannot read {uri}: {error}") from None
+            if size < 0:
+                return b"".join(compression.decode(body, uri))
+            return compression.head(body, uri, size)
 
     def download(self, uri: str, path: str) -> None:
         os.makedirs(os.path.dirname(path), exist_ok=True)

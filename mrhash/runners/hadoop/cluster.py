@@ -3,9 +3,12 @@
 import logging
 import os
 import re
+import shutil
 import zipfile
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -19,9 +22,9 @@ SITE_FILES = ("core-site.xml", "mapred-site.xml", "yarn-site.xml")
 class Cluster:
     _slots: int | None = None
 
-    def __init__(self, overrides: dict[str, str]) -> None:
-        """`overrides` are the user's settings for the whole job."""
-        self.settings = {**_site_settings(), **overrides}
+    def __init__(self, overrides: dict[str, str], hadoop: Sequence[str] = ()) -> None:
+        """`overrides` are the user's settings for the whole job, and `hadoop` is their command."""
+        self.settings = {**_site_settings(hadoop), **overrides}
         self.has_hdfs = not self.settings.get("fs.defaultFS", "hdfs:").startswith("file:")
         # Hadoop's default is local too, but a setting that is missing may only be out of sight.
         framework = self.settings.get("mapreduce.framework.name", "" if self.has_hdfs else "local")
@@ -75,9 +78,15 @@ def read_settings(path: str | Path) -> dict[str, str]:
     return {name.strip(): text.strip() or text for name, text in pairs}
 
 
-def _site_settings() -> dict[str, str]:
-    home = os.environ.get("HADOOP_HOME")
-    folders = [os.environ.get("HADOOP_CONF_DIR"), home and f"{home}/etc/hadoop", "/etc/hadoop/conf"]
+def _site_settings(hadoop: Sequence[str]) -> dict[str, str]:
+    home, program = os.environ.get("HADOOP_HOME"), shutil.which(hadoop[0] if hadoop else "hadoop")
+    folders = [
+        dict(pairwise(hadoop)).get("--config"),
+        os.environ.get("HADOOP_CONF_DIR"),
+        home and f"{home}/etc/hadoop",
+        program and f"{Path(program).resolve().parent.parent}/etc/hadoop",
+        "/etc/hadoop/conf",
+    ]
     folder = next((Path(name) for name in folders if name and os.path.isdir(name)), None)
     settings = {}
     for path in (folder / name for name in SITE_FILES) if folder else ():

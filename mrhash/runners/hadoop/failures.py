@@ -11,7 +11,7 @@ from ...tasks.inputs import is_compressed, read_split
 from ...tasks.reporter import FAILURE_PREFIX, Failure
 from ...tasks.spec import Split
 from .client import Client
-from .outcome import Outcome
+from .outcome import Outcome, task_statuses
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +42,9 @@ def explain(
         return killing or reported
     if has_logs:
         log.info("Fetching the logs of %s...", outcome.application_id)
-        logs = client.task_logs(outcome.application_id).split("End of LogType:")
-        if cause := cause_in(logs):
+        logs = client.task_logs(outcome.application_id)
+        outcome.statuses |= task_statuses(logs)  # the client does not show a task's last attempt
+        if cause := cause_in(logs.split("End of LogType:")):
             return cause
     # YARN's own reasons, such as a container out of memory, say enough.
     return reported if reported and "Container " in reported else killing
@@ -73,8 +74,11 @@ def cause_in(logs: Iterable[str]) -> str | None:
     return broken or lesser or killing
 
 
-def may_be_a_split(cause: str | None) -> bool:
-    return not cause or SplitError.ENDING in cause
+def reason_to_repeat(statuses: set[int], cause: str | None) -> str | None:
+    """Return why a step should run again, if one of its tasks asked for that by its exit status."""
+    if SplitError.status in statuses:
+        return cause or f"a task could not read its split{SplitError.ENDING}"
+    return None
 
 
 def _reported_failure(text: str) -> str | None:
