@@ -102,6 +102,12 @@
         <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
       </exclusions>
     </dependency>
+    <!-- Hadoop's Lz4Codec needs it, and leaves it to the distribution to provide. -->
+    <dependency>
+      <groupId>at.yawk.lz4</groupId>
+      <artifactId>lz4-java</artifactId>
+      <version>1.14.1</version>
+    </dependency>
     <!-- The only artifact that holds the web apps which the NameNode and DataNode start. -->
     <dependency>
       <groupId>org.apache.hadoop</groupId>

@@ -203,7 +203,7 @@ class EMRRunner(EMREnvironment, ClusterRun, EMRLaunch):
             or self._describe_step(step_id)["State"] != "FAILED"
         ):
             return None
-        if plan.exact_input and not plan.whole_files:  # even with --no-read-logs
+        if plan.model != "stock" and not plan.whole_files:  # even with --no-read-logs
             self._wait_for_logs_on_s3()
         statuses = task_statuses("".join(self._logs(f"steps/{step_id}/s*")))  # syslog and stderr
         # The step's own log does not show a task's last attempt, which may be its only one.
@@ -218,6 +218,7 @@ class EMRRunner(EMREnvironment, ClusterRun, EMRLaunch):
 
     def _run_again(self, step_num: int) -> None:
         del self._built_steps[step_num]
+        self.step_settings.pop(step_num, None)
         if self.has_made_its_output():
             self.remove_output(self._step_output_uri(step_num))
         self._log_interpretations.pop()
@@ -254,7 +255,8 @@ class EMRRunner(EMREnvironment, ClusterRun, EMRLaunch):
             if self.is_ending():
                 self._wait_for_cluster_to_terminate()
             return
-        log.info("Waiting for the step's logs to reach S3, which --no-read-logs skips...")
+        hint = ", which --no-read-logs skips" if self._read_logs() else ""
+        log.info("Waiting for the step's logs to reach S3%s...", hint)
         deadline = time.monotonic() + LOG_WAIT_SECONDS
         while time.monotonic() < deadline:
             controller = self.store.find(f"{self._s3_log_dir()}steps/{step_id}/controller*")

@@ -289,9 +289,10 @@ class HadoopRunner(HadoopEnvironment, ClusterRun, HadoopJobRunner):
         ):
             cause = self._explain(outcome)
             if reason := failures.reason_to_repeat(outcome.statuses, cause):
-                must_repeat, cause = self.keep_files_whole(step_num, reason), reason
+                must_repeat, cause = self.keep_files_whole(step_num, reason), cause or reason
         if must_repeat:
             self._outcomes.pop()
+            self.step_settings.pop(step_num, None)
             return self._run_hadoop(super()._args_for_step(step_num), env, record_callback)
         if cause:
             raise self.failure(cause, status, step_num)

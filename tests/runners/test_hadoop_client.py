@@ -62,10 +62,11 @@ def test_a_jvms_warnings_are_not_shown_but_a_tasks_are(tmp_path):
         Client([script(tmp_path / "hadoop", f"echo '{said}' >&2; exit 1")]).fs("-rm", "a")
 
 
-@pytest.mark.parametrize(("line", "repeats"), [(f"{FAILED} 76", True), (f"{FAILED} 1", False)])
-def test_only_a_tasks_exit_status_asks_for_a_second_run(line, repeats):
-    outcome, _ = read("my tool failed with code 76, so the file cannot be cut there", line)
-    assert bool(failures.reason_to_repeat(outcome.statuses, None)) == repeats
+@pytest.mark.parametrize(("status", "ending"), [(76, "cut there"), (77, "stock way"), (1, "None")])
+def test_only_a_tasks_exit_status_asks_for_a_second_run(status, ending):
+    chatter = "my tool failed with code 76, so the file cannot be cut there"
+    outcome, _ = read(chatter, f"{FAILED} {status}")
+    assert str(failures.reason_to_repeat(outcome.statuses, None)).endswith(ending)
 
 
 @pytest.mark.parametrize("folder", ["in/.hive-staging_1", "in/2027"])

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from ...errors import FileError, SplitError
 from ...signals import ENDINGS
 from ...tasks.inputs import is_compressed, read_split
+from ...tasks.plan import StockWayError
 from ...tasks.reporter import FAILURE_PREFIX, Failure
 from ...tasks.spec import Split
 from .client import Client
@@ -76,8 +77,10 @@ def cause_in(logs: Iterable[str]) -> str | None:
 
 def reason_to_repeat(statuses: set[int], cause: str | None) -> str | None:
     """Return why a step should run again, if one of its tasks asked for that by its exit status."""
-    if SplitError.status in statuses:
-        return cause or f"a task could not read its split{SplitError.ENDING}"
+    for error in (StockWayError, SplitError):
+        if error.status in statuses:
+            is_told = cause and error.ENDING in cause
+            return cause if is_told else f"a task exited with status {error.status}{error.ENDING}"
     return None
 
 
