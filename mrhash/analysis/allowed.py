@@ -58,7 +58,7 @@ STATELESS = {
         std subtract sum unique var where zeros""",
     "numpy.linalg": "norm",
     "operator": "add and_ eq ge gt itemgetter le lt mul ne neg or_ sub truediv xor",
-    "posixpath": "basename dirname join normpath split splitext",
+    "posixpath": "abspath basename dirname join normpath realpath split splitext",
     "re": "compile escape findall finditer fullmatch prefixmatch search split sub subn",
     "statistics": "fmean mean median median_high median_low mode pstdev quantiles stdev variance",
     "string": "capwords",

@@ -178,8 +178,16 @@ class Body:
             return  # it is judged in the function that it is passed to
         elif value is MISSING or (depth := analysis.depth(value)) is None:
             raise self._fail("uses", node)
+        elif value is not None and objects.is_immutable(value):
+            self._check_origin(node)
         else:
             self._check_read(node, depth, node)
+
+    def _check_origin(self, node: ast.AST) -> None:
+        """Refuse a constant that each process makes anew, such as a random id or a start time."""
+        name = getattr(node, "id", None) or getattr(node, "attr", "")
+        if not all(map(self._analysis.is_repeatable, self._source.makers_of(name))):
+            raise State(f"{self._name} uses {ast.unparse(node)}, which may differ between tasks")
 
     def _is_allowed_effect(self, node: ast.AST, value: Any, call: ast.Call | None) -> bool:
         """Logging, reading the environment, and in an `_init` reading a file, leave no state."""

@@ -80,6 +80,17 @@ class Analysis:
             self._modules, self._functions = len(sys.modules), allowed.functions()
         return self._functions.get(id(value))
 
+    def is_repeatable(self, function: Any) -> bool:
+        """Return whether a function gives the same result in every process, as in an `_init`."""
+        if name := self.library_name(function):
+            return not CLOCK.match(name)
+        analysis = Analysis(self.job, self._reporting, self._has_run_init)
+        analysis.is_in_init = True
+        try:
+            return analysis.depth(function) == 0
+        except State:
+            return False
+
     def reports(self, value: Any) -> bool:
         """Return whether a value is one of the job's methods that only write to stderr."""
         is_method = type(value) is types.MethodType

@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from .allowed import builtin_name
-from .objects import MISSING, imported
+from .objects import MISSING, attribute, imported
 
 # Any of these can reach a local variable without naming it.
 REFLECTION = frozenset(["locals", "vars", "eval", "exec", "_getframe", "currentframe", "f_locals"])
@@ -23,10 +23,10 @@ type Definition = ast.FunctionDef | ast.Lambda
 class Function:
     """A plain function or method, with its source."""
 
-    def __init__(self, function: Any, node: Definition, module: ast.Module) -> None:
+    def __init__(self, function: Any, node: Definition, parsed: _Parsed) -> None:
         self.node = node
         self.body: list[Any] = node.body if isinstance(node, ast.FunctionDef) else [node.body]
-        self._function, self._module = function, module
+        self._function, self._parsed = function, parsed
         names = [arg.arg for arg in node.args.posonlyargs + node.args.args]
         self.parameters = names[1:] if inspect.ismethod(function) else names
 
@@ -47,7 +47,7 @@ class Function:
         nodes = parsed.definitions.get((code.co_name, code.co_firstlineno), [])
         if len(nodes) != 1:
             return None
-        source = cls(function, nodes[0], parsed.module)
+        source = cls(function, nodes[0], parsed)
         routines = filter(inspect.isbuiltin, source.outer_values.values())
         names = names_used(code).union(routine.__name__ for routine in routines)
         return None if REFLECTION & names else source
@@ -66,6 +66,20 @@ class Function:
                 found[name] = MISSING
         return found
 
+    def makers_of(self, name: str) -> Iterator[Any]:
+        """Yield the functions that its module calls to give a global or an attribute its value."""
+        for value in self._parsed.assignments.get(name, ()):
+            calls = (node.func for node in ast.walk(value) if isinstance(node, ast.Call))
+            yield from (found for found in map(self._global, calls) if found is not MISSING)
+
+    def _global(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.Name):
+            return imported(self._function.__globals__.get(node.id, MISSING))
+        owner = self._global(node.value) if isinstance(node, ast.Attribute) else MISSING
+        if isinstance(owner, type):  # such as `datetime.now`
+            return getattr(owner, getattr(node, "attr", ""), MISSING)
+        return attribute(owner, getattr(node, "attr", "")) if inspect.ismodule(owner) else MISSING
+
     def nodes(self) -> Iterator[ast.AST]:
         return (node for statement in self.body for node in ast.walk(statement))
 
@@ -83,7 +97,7 @@ class Function:
         name = node.func.id
         may_change = self.bindings(name) or any(
             isinstance(each, (ast.Global, ast.Nonlocal)) and name in each.names
-            for each in ast.walk(self._module)
+            for each in ast.walk(self._parsed.module)
         )
         return None if may_change else builtin_name(self.outer_values.get(name))
 
@@ -126,6 +140,7 @@ class _Parsed(NamedTuple):
     module: ast.Module
     codes: set[types.CodeType]
     definitions: dict[tuple[str, int], list[Definition]]  # by name and first line
+    assignments: dict[str, list[ast.expr]]  # to globals and attributes
 
 
 @lru_cache(maxsize=16)
@@ -144,7 +159,24 @@ def _parse(source: str) -> _Parsed | None:
             definitions[node.name, first_line].append(node)
         elif isinstance(node, ast.Lambda):
             definitions["<lambda>", node.lineno].append(node)
-    return _Parsed(module, codes, definitions)
+    return _Parsed(module, codes, definitions, _assignments(module))
+
+
+def _assignments(module: ast.Module) -> dict[str, list[ast.expr]]:
+    found = defaultdict(list)
+    waiting: list[tuple[ast.AST, bool]] = [(module, False)]
+    while waiting:
+        node, is_local = waiting.pop()
+        if isinstance(node, (ast.Assign, ast.AnnAssign)) and node.value:
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                if isinstance(target, ast.Attribute):
+                    found[target.attr].append(node.value)
+                elif isinstance(target, ast.Name) and not is_local:
+                    found[target.id].append(node.value)
+        elif not isinstance(node, ast.expr):
+            is_local = is_local or isinstance(node, ast.FunctionDef)
+            waiting += ((child, is_local) for child in ast.iter_child_nodes(node))
+    return found
 
 
 def _names_bound(node: ast.AST) -> list[Any]:

@@ -37,6 +37,9 @@ FIELDS, DUMP, ADDING = (
     functools.partial(set.add, SEEN),
 )
 tally, Shade = len, enum.Enum("Shade", "DARK LIGHT")
+STARTED = datetime.now()
+SALT = str(random.random())
+HERE = os.path.dirname(os.path.abspath(__file__))
 
 
 class Row(NamedTuple):
@@ -236,6 +239,15 @@ class Job(MRJob):
 
     def calls_what_is_not_imported_yet(self, _, line):
         anything(line)
+
+    def harmless_path(self, _, line):
+        yield HERE, 1
+
+    def uses_its_start_time(self, _, line):
+        yield str(STARTED), 1
+
+    def uses_a_random_constant(self, _, line):
+        yield SALT, 1
 
     def prints(self, _, line):
         print(line, end="")
