@@ -10,10 +10,8 @@ import os
 import shutil
 import tempfile
 import time
-from contextlib import ExitStack, suppress
 from functools import cached_property
-from typing import Any, ClassVar
-from weakref import WeakSet
+from typing import Any
 
 from mrjob.hadoop import HadoopJobRunner
 from mrjob.parse import is_uri, to_uri
@@ -27,7 +25,7 @@ from ..report.record import TaskRecord
 from ..runners import files, output
 from ..runners.hadoop import direct, failures, listing, staging
 from ..runners.hadoop.claim import claiming
-from ..runners.hadoop.client import PRIVATE_UMASK, Client
+from ..runners.hadoop.client import Client
 from ..runners.hadoop.cluster import Cluster, version_of_jar
 from ..runners.hadoop.outcome import Outcome, WrongNodes
 from ..runners.hadoop.watch import showing_splits
@@ -36,8 +34,9 @@ from ..tasks.ports import STAGED_FOLDER
 from ..tasks.reporter import COUNTER_GROUP
 from ..tasks.spec import Split
 from .cluster import BUNDLE_LINK
-from .cluster_run import ClusterRun, Counters
+from .cluster_run import Counters
 from .hadoop_environment import HadoopEnvironment
+from .hadoop_folders import HadoopFolders
 from .job import OUR_OPT_NAMES
 
 log = logging.getLogger(__name__)
@@ -45,10 +44,8 @@ log = logging.getLogger(__name__)
 for name in ("mrjob.hadoop", "mrjob.bin"):
     logging.getLogger(name).addFilter(lambda record: "with environment" not in str(record.msg))
 
-LOCAL_FOLDER_SETTINGS = ("mapreduce.cluster.local.dir", "mapred.local.dir", "hadoop.tmp.dir")
 
-
-class HadoopRunner(HadoopEnvironment, ClusterRun, HadoopJobRunner):
+class HadoopRunner(HadoopEnvironment, HadoopFolders, HadoopJobRunner):
     OPT_NAMES = HadoopJobRunner.OPT_NAMES | OUR_OPT_NAMES
 
     def __init__(self, **kwargs: Any) -> None:
@@ -58,7 +55,6 @@ class HadoopRunner(HadoopEnvironment, ClusterRun, HadoopJobRunner):
         self._outcomes: list[Outcome] = []
         self._steps_done = 0
         self._on_disk: list[str] = []  # the input files on this machine
-        self._if_failed = ExitStack()
         scratch = os.path.abspath(self._opts["local_tmp_dir"] or tempfile.gettempdir())
         self._scratch_link = staging.plain_way_to(scratch)
         if self._scratch_link:
@@ -208,22 +204,6 @@ class HadoopRunner(HadoopEnvironment, ClusterRun, HadoopJobRunner):
             super().run()
             self._steps_done = self._num_steps()
 
-    def _remove_if_failed(self, uri: str) -> None:
-        """Have a step's output removed unless the job succeeds, so that it can be run again."""
-        self._if_failed.enter_context(watcher.if_killed(self.client.removal(uri)))
-        self._if_failed.push(lambda failed, *_: self._remove(uri) if failed else None)
-
-    def added_settings(self, step_num: int) -> dict[str, str]:
-        added = super().added_settings(step_num)
-        is_temporary = self._step_output_uri(step_num).startswith(self._hadoop_tmp_dir)
-        if self._jobs_make_hadoop_tmp and is_temporary:
-            added |= PRIVATE_UMASK
-        known = {**self.cluster.settings, **self.site(step_num).jobconf}
-        if self.cluster.is_local_runner and not known.keys() & LOCAL_FOLDER_SETTINGS:
-            # By default LocalJobRunner keeps the shuffle where any user can read it.
-            added[LOCAL_FOLDER_SETTINGS[0]] = os.path.join(self._get_local_tmp_dir(), "mapred")
-        return added
-
     def _args_for_step(self, step_num: int) -> list[str]:
         self.announce(step_num)
         self._steps_done = step_num
@@ -346,9 +326,6 @@ class HadoopRunner(HadoopEnvironment, ClusterRun, HadoopJobRunner):
 
     # Output and cleaning up
 
-    def is_on_this_machine(self, uri: str) -> bool:
-        return files.is_local(uri)
-
     def fetch_output(self) -> str:
         if self.is_on_this_machine(self._output_dir):
             folder = files.local_path(self._output_dir)
@@ -356,46 +333,11 @@ class HadoopRunner(HadoopEnvironment, ClusterRun, HadoopJobRunner):
             self.client.fs("-get", staging.escape_glob(self._output_dir), to_uri(folder))
         return folder
 
-    _with_hadoop_tmp: ClassVar[WeakSet[HadoopRunner]] = WeakSet()
-    _jobs_make_hadoop_tmp = False
-
-    def _make_hadoop_tmp(self, jobs_may: bool = False) -> None:
-        """Make the temporary folder, which only this user may enter.
-
-        That takes a JVM. So with `jobs_may`, the steps make it under a private umask, provided that
-        another runner's folder shows that they will not make its parents too.
-        """
-        if self in self._with_hadoop_tmp:
-            return
-        self._jobs_make_hadoop_tmp = jobs_may and any(
-            other._hadoop_tmp_place == self._hadoop_tmp_place for other in self._with_hadoop_tmp
-        )
-        self.tidy_if_killed("HADOOP_TMP", self.client.removal(self._hadoop_tmp_dir))
-        if not self._jobs_make_hadoop_tmp:
-            self.client.make_private_folder(self._hadoop_tmp_dir)
-        self._with_hadoop_tmp.add(self)
-
-    @property
-    def _hadoop_tmp_place(self) -> tuple[list[str], str, str]:
-        return self.client.hadoop, self.cluster.name, os.path.dirname(self._hadoop_tmp_dir)
-
     def _cleanup_local_tmp(self) -> None:
         super()._cleanup_local_tmp()
         if link := self._scratch_link:
             self._scratch_link = None
             os.remove(link)
-
-    def _cleanup_hadoop_tmp(self) -> None:
-        if self in self._with_hadoop_tmp:
-            self._with_hadoop_tmp.remove(self)
-            self._remove(self._hadoop_tmp_dir)
-
-    def _remove(self, uri: str) -> None:
-        if self.is_on_this_machine(uri):
-            shutil.rmtree(files.local_path(uri), ignore_errors=True)
-        else:
-            with suppress(FileError):
-                self.client.fs("-rm", "-R", "-f", "-skipTrash", staging.escape_glob(uri))
 
 
 def _file_uri(path: str | None) -> str | None:
