@@ -1,12 +1,7 @@
 """Hash-based MapReduce for Hadoop Streaming, built on mrjob."""
 
-import os
-
 from . import importing
-from .shipping import node
 
-# Before anything that a wrong Python or processor would fail on less clearly.
-node.check(os.path.dirname(os.path.dirname(__file__)))
 importing.prepare()
 
 from . import folds

@@ -1,13 +1,21 @@
 """The `mrhash` command."""
 
 import argparse
-import gc
 import importlib.util
 import os
+import runpy
 import sys
+lazy from importlib.metadata import version
 
-from . import script
+import mrjob.job
+
+from . import entry
 from .report.record import Side
+from .unchanged import UnchangedJob
+lazy from .compare.command import main as compare
+lazy from .runners import forkserver
+lazy from .shipping.command import main as bundle
+lazy from .streaming.job import StreamingJob
 
 JOBS = {"wordcount": "WordCount", "join": "TableJoin", "pagerank": "PageRank"}
 RUNS = [*JOBS, "run", "streaming"]
@@ -49,30 +57,25 @@ def main() -> None:
     options, args = parser.parse_args(sys.argv[1:2]), sys.argv[2:]
 
     if options.version:
-        from importlib.metadata import version
-
         print(f"mrhash {version('mrhash')}")
     elif options.command in JOBS:
         is_stock = (side := Side.current()) and side.name == "stock"
         package = "streaming_jobs.stock" if is_stock else "streaming_jobs"
         module = importlib.import_module(f"{package}.{options.command}")
-        gc.freeze()  # which spares the exit a search of every module for garbage
+        forkserver.fork_now()
         sys.argv = [f"mrhash {options.command}", *args]
         getattr(module, JOBS[options.command]).run()
     elif options.command == "run":
         _run(args)
     elif options.command == "streaming":
-        from .streaming.job import StreamingJob
-
+        for name in ("mrhash.streaming.job", "mrhash.streaming.tasks"):  # once, for every task
+            importlib.import_module(name)
+        forkserver.fork_now()
         sys.argv = ["mrhash streaming", *args]
         StreamingJob.run()
     elif options.command == "compare":
-        from .compare.command import main as compare
-
         compare(args, RUNS)
     elif options.command == "bundle":
-        from .shipping.command import main as bundle
-
         bundle(args)
     else:
         parser.error("name a command")
@@ -86,15 +89,23 @@ def _run(args: list[str]) -> None:
         "mrhash's, put --help after the job.",
     )
     if args[:1] in (["-h"], ["--help"]):
-        parser.print_help()
-    elif args[:1] == ["-m"] and len(args) > 1:
-        sys.path.insert(0, os.getcwd())
-        if not importlib.util.find_spec(args[1].partition(".")[0]):
-            parser.error(f"there is no module named {args[1]}")
-        script.run_module(args[1], args[2:])
-    elif not args or args[0].startswith("-"):
+        return parser.print_help()
+    is_module = args[:1] == ["-m"] and len(args) > 1
+    sys.argv = args[is_module:]
+    if not is_module and (not args or args[0].startswith("-")):
         parser.error("run needs JOB.py or -m MODULE, before the job's own arguments")
-    elif not os.path.isfile(args[0]):
-        parser.error(f"there is no job script at {args[0]}")
+    name = sys.argv[0]
+    if not is_module and not os.path.isfile(name):
+        parser.error(f"there is no job script at {name}")
+
+    forkserver.fork_now()
+    mrjob.job.MRJob = UnchangedJob
+    entry.put_first_on_path(os.getcwd() if is_module else os.path.dirname(os.path.realpath(name)))
+    if not is_module:
+        runpy.run_path(os.path.abspath(name), run_name="__main__")
+    elif importlib.util.find_spec(name.partition(".")[0]):
+        runpy.run_module(name, run_name="__main__", alter_sys=True)
     else:
-        script.run_script(args[0], args[1:])
+        parser.error(f"there is no module named {name}")
+    if not (entry.executions or entry.runners_made):
+        sys.exit(f"mrhash: {name} ended without running a job: end it with `YourJob.run()`")

@@ -19,6 +19,10 @@ class SettingError(MRHashError, ValueError):
     """One of Hadoop's settings has a value that makes no sense."""
 
 
+class FoldError(MRHashError, TypeError):
+    """A job has named something as its fold that is not one."""
+
+
 class SplitError(MRHashError):
     """A `mapper_split` cannot read its split without the rest of the file.
 
@@ -39,3 +43,7 @@ class PackError(MRHashError):
 
 class EncodingError(TypeError):
     """A job yielded something that its protocol cannot write. It keeps its traceback."""
+
+
+class BundleError(MRHashError):
+    """The tasks' environment cannot be built for a cluster's nodes."""

@@ -8,6 +8,8 @@ from typing import Any
 # or PYTHON_LAZY_IMPORTS makes every import lazy.
 EAGER_PACKAGES = ("mrjob", "numpy", "pyarrow", "yaml")
 
+loaded_by_mrjob: set[str] = set()  # the modules that a stock job would have had too
+
 
 def prepare() -> None:
     """Load mrjob without a warning, and keep the libraries' own imports eager."""
@@ -21,3 +23,4 @@ def prepare() -> None:
     sys.set_lazy_imports_filter(may_be_lazy)
     with warnings.catch_warnings(action="ignore"):  # about the modules that Python has dropped
         __import__("mrjob.job")
+    loaded_by_mrjob.update(sys.modules)

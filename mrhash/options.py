@@ -1,7 +1,6 @@
 """The options that mrhash adds to every job."""
 
 import argparse
-import contextlib
 import re
 from collections.abc import Callable
 from typing import Any
@@ -48,7 +47,7 @@ TARGET_OPTIONS: dict[str, dict[str, Any]] = {
     "--python-version": {
         "type": _checked_by(minor_of),
         "metavar": "V",
-        "help": "the nodes' Python, such as 3.9",
+        "help": "the version of the nodes' own Python, such as 3.9",
     },
     "--platform": {
         "type": _checked_by(platform_of),
@@ -64,10 +63,11 @@ TARGET_OPTIONS: dict[str, dict[str, Any]] = {
 
 
 def add_to(parser: argparse.ArgumentParser) -> None:
-    """Add each option, unless the job has one of its own by that name."""
+    """Add each option, unless mrjob would take its name for one of the job's own."""
+    theirs = set(parser._option_string_actions)
 
     def add(flag: str, **kwargs: Any) -> None:
-        with contextlib.suppress(argparse.ArgumentError):
+        if flag not in theirs and sum(name.startswith(flag) for name in theirs) != 1:
             parser.add_argument(flag, dest=f"mrhash_{flag[2:].replace('-', '_')}", **kwargs)
 
     add(
@@ -98,6 +98,24 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     )
     for flag, settings in TARGET_OPTIONS.items():
         add(flag, **settings)
+
+
+def spelt_out(args: list[str], parser: argparse.ArgumentParser) -> list[str]:
+    """Return the arguments with each abbreviation that mrjob would accept written in full.
+
+    Our options might otherwise make it ambiguous, as `--report` would `--rep` for `--repeat`.
+    """
+    actions = parser._option_string_actions
+    theirs = [name for name, action in actions.items() if not action.dest.startswith("mrhash_")]
+
+    def in_full(arg: str) -> str:
+        flag, equals, value = arg.partition("=")
+        names = [name for name in theirs if name.startswith(flag)]
+        is_short = flag.startswith("--") and flag not in actions and len(names) == 1
+        return names[0] + equals + value if is_short else arg
+
+    end = args.index("--") if "--" in args else len(args)
+    return [*map(in_full, args[:end]), *args[end:]]
 
 
 def report_path(job: Any) -> str | None:

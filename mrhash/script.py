@@ -1,66 +1,61 @@
-"""Running a job's script, unchanged, with our `MRJob` in the place of mrjob's.
+"""The life of a task's process: `python -m mrhash.script ENTRY JOB.py ARGS...`."""
 
-`python -m mrhash.script JOB.py ARGS...` is how every task process starts.
-"""
-
+import atexit
+import gc
 import os
-import runpy
 import sys
-from collections.abc import Callable
+from contextlib import ExitStack, nullcontext
 
 import mrjob.job
 
+from .entry import Entry, releasing_jobs
 from .errors import NO_ROOM, SplitError
-from .tasks.reporter import Failure, TaskStdout
-from .tasks.spec import take_straggler_variables
+from .tasks import printed
+from .tasks.reporter import Failure
+from .tasks.spec import VARIABLE, TaskSpec, take_straggler_variables
+from .tasks.stdin import watching_descriptor
 from .unchanged import UnchangedJob
 
 NO_ROOM_STATUS = 74  # a task's exit status if the disk has no room even for its log
 
 
-def run_script(path: str, args: list[str]) -> None:
+def run_task(entry: Entry, script: str, args: list[str]) -> int:
+    """Run a task as the whole of this process, and return its exit status."""
     mrjob.job.MRJob = UnchangedJob
-    sys.argv = [path, *args]
-    sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
-    runpy.run_path(os.path.abspath(path), run_name="__main__")
-
-
-def run_module(name: str, args: list[str]) -> None:
-    mrjob.job.MRJob = UnchangedJob
-    sys.argv = [name, *args]
-    runpy.run_module(name, run_name="__main__", alter_sys=True)
-
-
-def as_task(work: Callable[[], None]) -> int:
-    """Run a task as the whole of a process, and return its exit status.
-
-    Nothing that the job, a library or a child process prints can reach the real stdout.
-    """
-    sys.stdout = TaskStdout(open(os.dup(1), "wb"))  # noqa: SIM115
-    os.dup2(2, 1)
+    if VARIABLE not in os.environ:  # its step runs the stock way
+        entry.run(script, args)
+        return 0
     try:
-        return _status_of(work)
+        try:
+            printed.capture_process()
+            atexit.register((until_exit := ExitStack()).close)  # runs after the job's own handlers
+            until_exit.enter_context(releasing_jobs())
+            reads_files = TaskSpec.load(os.environ[VARIABLE]).files  # and so nothing from stdin
+            with watching_descriptor() if reads_files else nullcontext():
+                entry.run(script, args)
+        except BaseException as error:
+            if not isinstance(error, SystemExit) or error.code:
+                return _report(error)
+        sys.stderr.flush()
     except OSError as error:
         if error.errno not in NO_ROOM:
             raise
         os._exit(NO_ROOM_STATUS)
-
-
-def _status_of(work: Callable[[], None]) -> int:
-    try:
-        work()
-    except BaseException as error:
-        if not isinstance(error, SystemExit) or error.code:
-            failure = Failure.of(error)
-            if "CONTAINER_ID" in os.environ:  # people read YARN's logs too
-                print(failure, file=sys.stderr)
-            sys.stderr.write(failure.to_line())
-            return error.status if isinstance(error, SplitError) else 1
-    finally:
-        sys.stderr.flush()
     return 0
+
+
+def _report(error: BaseException) -> int:
+    failure = Failure.of(error)
+    if "CONTAINER_ID" in os.environ:  # people read YARN's logs too
+        print(failure, file=sys.stderr)
+    print(failure.to_line(), end="", file=sys.stderr, flush=True)
+    return error.status if isinstance(error, SplitError) else 1
 
 
 if __name__ == "__main__":
     take_straggler_variables()
-    sys.exit(as_task(lambda: run_script(sys.argv[1], sys.argv[2:])))
+    argument, script, *args = sys.argv[1:]
+    if VARIABLE in os.environ:
+        __import__("mrhash.tasks.main")
+        gc.freeze()  # batches set off many full collections, so keep the libraries out of them
+    sys.exit(run_task(Entry.from_argument(argument), script, args))

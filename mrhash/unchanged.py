@@ -13,16 +13,16 @@ from typing import Any
 from mrjob.util import log_to_stream
 from yaml import YAMLError
 
-from . import options
+from . import entry, options
 from .bridge.job import STEP_METHODS, JobBridge, JobContext, StockJob
-from .errors import NO_ROOM, MRHashError
+from .errors import NO_ROOM, FoldError, MRHashError
 from .folds import is_fold
 from .report.record import Run, Side, title_of
 from .signals import ending_by_exit
 from .step import MRStep
 from .tasks import spec
 from .tasks.counters import COUNTER_BATCH, CounterBatch
-from .tasks.reporter import is_from_a_task
+from .tasks.reporter import is_from_users_code
 lazy from .bridge.emr_cluster import end_lease
 lazy from .report import page
 lazy from .tasks.main import run_task
@@ -36,15 +36,33 @@ class UnchangedJob(JobBridge):
     So a job that was written for mrjob may have any attribute or method of its own.
     """
 
+    @classmethod
+    def run(cls) -> None:
+        if not entry.waiting or entry.waiting.wants(cls):
+            super().run()
+
+    def execute(self) -> None:
+        if entry.waiting:
+            return entry.waiting.offer(self)
+        entry.executions[type(self).__module__, type(self).__qualname__] += 1
+        super().execute()
+
+    def make_runner(self) -> Any:
+        if entry.waiting:
+            raise entry.TakeOver
+        entry.runners_made += 1
+        return super().make_runner()
+
     def steps(self) -> list[Any]:
         fold = getattr(self, "FOLD", None)  # only a job that imports mrhash can have a real one
         return steps_with(self, fold if is_fold(fold) else None, None)
 
     def load_args(self, args: list[str]) -> None:
-        options.add_to(self.arg_parser)
         super().load_args(args)
         title = title_of(os.path.basename(sys.argv[0]), self.options.args)
         lease = side.lease_path if (side := Side.current()) else None
+        if entry.task_jobs is not None:
+            entry.task_jobs.append(self)
         self._mrhash = JobContext(list(args), Run(title), lease)
 
     @classmethod
@@ -69,7 +87,7 @@ class UnchangedJob(JobBridge):
             log.error("mrhash: interrupted")
             sys.exit(128 + signal.SIGINT)
         except (OSError, YAMLError) as error:
-            if is_from_a_task(error):  # the job's own code, on the inline runner
+            if is_from_users_code(error):
                 raise
             if getattr(error, "errno", None) in (errno.EPIPE, *NO_ROOM):
                 discard_stdout()
@@ -107,7 +125,7 @@ def steps_with(job: UnchangedJob, fold: Any, mapper_batch: Any) -> list[Any]:
     if fold is None and mapper_batch is None:
         return list(stock_steps)
     if fold is not None and not is_fold(fold):
-        raise MRHashError(
+        raise FoldError(
             f"{type(job).__name__}.FOLD is {fold!r}, which is not a fold: use one from "
             "mrhash.folds or a subclass of mrhash.Fold, or give the attribute another name"
         )
@@ -122,6 +140,8 @@ def steps_with(job: UnchangedJob, fold: Any, mapper_batch: Any) -> list[Any]:
 
 def _run_on_engine(job: UnchangedJob, step_num: int, role: str) -> bool:
     """Run a task on the hash engine. Return False if it is for mrjob to run."""
+    if entry.waiting:  # the script has called it directly
+        entry.waiting.has_run = True
     if path := os.environ.pop(spec.VARIABLE, None):  # popped, so that no child inherits it
         task = spec.TaskSpec.load(path)
     elif role == "mapper" and not job.options.args and _maps_batches(job, step_num):

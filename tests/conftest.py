@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,9 +17,18 @@ settings.register_profile(
 )
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
+# A script's background jobs ignore one, and nohup the other. Jobs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+SLOW_TEST_SECONDS = 900  # the limit for tests on Hadoop and thorough ones
+
 
 def pytest_collection_modifyitems(items):
-    """moto takes over 1 GB, which would slow every later test that forks."""
+    for item in items:
+        if any(map(item.get_closest_marker, ("hadoop", "yarn", "thorough"))):
+            item.add_marker(pytest.mark.timeout(SLOW_TEST_SECONDS))
+    # moto takes over 1 GB, which would slow every later test that forks.
     items.sort(key=lambda item: "aws" in getattr(item, "fixturenames", ()))
 
 

@@ -1,5 +1,7 @@
+import functools
 import gzip
 import io
+import os
 import random
 import subprocess
 import sys
@@ -23,6 +25,13 @@ def run(command, stdin=b"", status=0, **kwargs):
 
 def cli(*args, **kwargs):
     return run([*MRHASH, *args], **kwargs)
+
+
+@functools.cache
+def node_python():
+    """A bare Python 3.9, which stands for the nodes'."""
+    found = ["bash", "-c", '. "$0" && python_of 3.9', ROOT / "scripts/python-of"]
+    return os.environ.get("NODE_PYTHON") or run(found).stdout.decode().strip()
 
 
 def count_words(*texts):

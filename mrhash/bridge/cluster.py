@@ -2,21 +2,28 @@
 
 import os
 import shlex
+import shutil
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from mrjob.parse import is_uri
 
+from ..plan.steps import plan_step
 from ..runners import files
 from ..runners.hadoop import settings
 from ..runners.hadoop.cluster import Cluster
 from ..runners.hadoop.staging import plain_name
-from ..shipping.choice import Choice, given_python
-from ..tasks.spec import VARIABLE, Split, TaskSpec
+from ..shipping import modules
+from ..shipping.choice import BundleSelector, Shipment, given_python
+from ..streaming import locales
+from ..tasks.spec import VARIABLE, Plan, Split, TaskSpec
 from .runner import RunnerBridge
 
 STEP_FILE = "mrhash-step-"
 BUNDLE_LINK = "mrhash-environment"
+MODULES_PATH = ":".join(f"$PWD/{modules.FOLDER}/{side}" for side in (modules.EARLY, modules.LATE))
 
 
 class ClusterBridge(RunnerBridge):
@@ -27,7 +34,6 @@ class ClusterBridge(RunnerBridge):
         self.step_settings: dict[int, settings.StepSettings] = {}
         self._input_bytes: int | None = None  # of the step that is about to be written
         self._input_files = 0  # of the first step
-        self.choice: Choice | None = None
         self._staged: list[str] = []
         self._staged_uri: str | None = None
         self._step_being_written = 0
@@ -38,6 +44,7 @@ class ClusterBridge(RunnerBridge):
         return settings.QUICK_CLIENT if self.side else {}
 
     def _hadoop_streaming_jar_args(self, step_num: int) -> list[str]:
+        self.step_settings.pop(step_num, None)  # a second run may be a stock one
         self._step_being_written, self._direct_splits, flags = step_num, None, []
         if (plan := self.plans[step_num]).model != "stock":
             is_sized = not self._get_step(step_num).get("input_manifest")
@@ -104,8 +111,11 @@ class ClusterBridge(RunnerBridge):
         elif mrc == "combiner" or (mrc == "reducer" and not plan.shuffles):
             return None
 
+        lines = [locales.SHELL_LINE]
         # Without this, an installed setuptools adds a tenth of a second to importing mrjob.
         command = ["env", "SETUPTOOLS_USE_DISTUTILS=stdlib"]
+        if self.obstacle and self.entry.own_modules:  # `mrhash.script` is not there to add them
+            lines.append(f'export PYTHONPATH="{MODULES_PATH}${{PYTHONPATH:+:$PYTHONPATH}}"')
         stem = os.path.join(self._get_local_tmp_dir(), f"{STEP_FILE}{step_num}-{mrc}")
         if plan.model == "stock":
             command += self._substep_args(step_num, mrc)
@@ -116,10 +126,10 @@ class ClusterBridge(RunnerBridge):
             )
             command.append(f"{VARIABLE}={self._ship(f'{stem}.json')}")
             command += self._script_args_for_step(step_num, mrc, bool(step.get("input_manifest")))
-        links = [
+        lines += [
             f"ln -s -- {shlex.join(pair[::-1])} 2>/dev/null" for pair in self._aliases().items()
         ]
-        self._write_script([*links, f"exec {shlex.join(command)}"], f"{stem}.sh", "task script")
+        self._write_script([*lines, f"exec {shlex.join(command)}"], f"{stem}.sh", "task script")
         return f"/bin/sh {self._ship(f'{stem}.sh')}"
 
     def _aliases(self) -> dict[str, str]:
@@ -166,14 +176,46 @@ class ClusterBridge(RunnerBridge):
         return [*python, *[BUNDLE_LINK] * bool(self.environment)]
 
     @cached_property
+    def plans(self) -> list[Plan]:
+        plans = super().plans
+        if any(plan.model != "stock" for plan in plans) and self.obstacle:
+            sites = (replace(self.site(n), obstacle=self.obstacle) for n in range(len(plans)))
+            return [plan_step(self.job, number, site) for number, site in enumerate(sites)]
+        return plans
+
+    @cached_property
+    def shipment(self) -> Shipment | None:
+        """The bundle that mrhash has built, or None if tasks need none or were given one."""
+        if (self._opts["environment"] or "auto") != "auto" or self.needs_no_environment():
+            return None
+        is_command = hasattr(self.job.steps()[0], "run_task")  # which Hadoop can run by itself
+        needs_engine = self.imports.has_mrhash or not self.entry.is_plain_script
+        return self.selector.shipment(self.imports, needs_engine and not is_command)
+
+    @cached_property
+    def selector(self) -> BundleSelector:
+        return self.make_selector()
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why no step can run on the engine on these nodes, if none can."""
+        return self.shipment.obstacle if self.shipment else None
+
+    def runs_plain_script(self) -> bool:
+        return bool(self.obstacle) or super().runs_plain_script()
+
+    def ship_modules(self, folder: Path) -> str:
+        archive = shutil.make_archive(str(folder), "tar", folder)
+        self._working_dir_mgr.add("archive", archive, folder.name)
+        return folder.name
+
+    @cached_property
     def environment(self) -> str | None:
         """The URI of the bundle, or None if tasks use what the nodes have."""
-        which = self._opts["environment"] or "auto"
-        if which == "nodes" or (which == "auto" and self.needs_no_environment()):
+        if self.shipment:
+            return self.place_environment(str(self.shipment.archive), is_named_by_hash=True)
+        if (which := self._opts["environment"] or "auto") in ("auto", "nodes"):
             return None
-        if which == "auto":
-            self.choice = self.choice or self.choose_environment()
-            return self.place_environment(str(self.choice.archive()), is_named_by_hash=True)
         if not files.is_local(which):
             return str(which)
         files.size(path := files.local_path(which))  # raises if it is missing
@@ -185,7 +227,7 @@ class ClusterBridge(RunnerBridge):
     def needs_no_environment(self) -> bool:
         raise NotImplementedError
 
-    def choose_environment(self) -> Choice:
+    def make_selector(self) -> BundleSelector:
         raise NotImplementedError
 
     def place_environment(self, path: str, is_named_by_hash: bool) -> str:

@@ -9,14 +9,18 @@ from mrjob.parse import to_uri
 
 from ..errors import FileError
 from ..runners.hadoop.outcome import Outcome, WrongNodes
-from ..shipping.choice import Choice, given_bundle_mismatch, given_python
+from ..shipping.choice import BundleSelector, given_python, mismatch
 from ..shipping.target import Target, probe
 from .cluster import ClusterBridge
 
 log = logging.getLogger(__name__)
 
-# The launcher's own Python where the node has it, as on one machine or a shared disk, else python3.
-CHOOSE_PYTHON = 'if [ -x "$0" ]; then exec "$0" "$@"; else exec python3 "$@"; fi'
+# The launcher's own Python where the node has it, as on one machine or a shared disk. Otherwise
+# python3, which Red Hat's systems may have only under the last of these names.
+CHOOSE_PYTHON = (
+    'for python in "$0" "$(command -v python3)" /usr/libexec/platform-python; do '
+    'if [ -x "$python" ]; then exec "$python" "$@"; fi; done; exec python3'
+)
 
 
 class HadoopEnvironment(ClusterBridge):
@@ -33,8 +37,8 @@ class HadoopEnvironment(ClusterBridge):
         found = probe(python) if python and python != [sys.executable] else None
         return not found or found[1]
 
-    def choose_environment(self) -> Choice:
-        return Choice(self._opts, self.cluster.name)
+    def make_selector(self) -> BundleSelector:
+        return BundleSelector(self._opts, self.cluster.name)
 
     def place_environment(self, path: str, is_named_by_hash: bool) -> str:
         """It is taken to be there already. If it is not, submitting the job will say so."""
@@ -60,7 +64,12 @@ class HadoopEnvironment(ClusterBridge):
         return True
 
     def _adapt_to(self, wrong: WrongNodes) -> None:
-        if not self.choice:
-            raise given_bundle_mismatch(self._opts["environment"], Target.from_status(wrong.status))
-        self.choice.adapt(Target.from_status(wrong.status))
-        del self.environment
+        """Plan again for the nodes that a task has described."""
+        nodes = Target.from_status(wrong.status)
+        if not self.shipment:
+            raise mismatch("is for other nodes", nodes, f"build {self._opts['environment']} with")
+        self.selector.adapt(nodes)
+        del self.environment, self.shipment
+        if self.obstacle:
+            del self.plans
+            log.info("Running the stock way, because %s", self.obstacle)

@@ -8,8 +8,10 @@ from typing import Any
 import mrjob.job
 from mrjob.step import _JOB_STEP_FUNC_PARAMS
 
+from .. import options
 from ..report.record import Run
 from ..traits import traits
+lazy from ..runners import forkserver
 lazy from .emr import EMRRunner
 lazy from .hadoop import HadoopRunner
 lazy from .sim import InlineRunner, LocalRunner
@@ -50,14 +52,24 @@ class JobBridge(StockJob):
     """Makes `make_runner()` return our runners. mrjob's public API cannot substitute one."""
 
     _mrhash: JobContext
+    _cl_args: list[str]
+
+    def load_args(self, args: list[str]) -> None:
+        """Add our options. mrjob parses `_cl_args` again, to pass options on to tasks."""
+        options.add_to(self.arg_parser)
+        self._cl_args = options.spelt_out(self._cl_args, self.arg_parser)
+        super().load_args(options.spelt_out(list(args), self.arg_parser))
 
     def _usage(self) -> str:
         return "%(prog)s [options] [input files]"
 
     def _runner_class(self) -> Any:
         alias = self.options.runner or traits(self).DEFAULT_RUNNER
-        if alias in ("inline", "local"):
-            return InlineRunner if alias == "inline" else LocalRunner
+        if alias == "inline":
+            return InlineRunner
+        if alias == "local":
+            forkserver.prepare()  # before the launcher itself imports the engine
+            return LocalRunner
         if alias == "hadoop":
             return HadoopRunner
         if alias == "emr":
@@ -80,10 +92,11 @@ class JobBridge(StockJob):
 def combiner_instance(job: Any) -> Any:
     """A new instance of a mapper's job, as for its combiner. A job's arguments are private."""
     args = ["--combiner" if arg == "--mapper" else arg for arg in job._cl_args]
-    if job._cl_args != sys.argv[1:]:
+    given = sys.argv[1:]
+    if job._cl_args != options.spelt_out(given, job.arg_parser):
         return type(job)(args).sandbox(stderr=job.stderr)
     try:  # a job that is only ever run as a script may not take arguments
         sys.argv[1:] = args
         return type(job)().sandbox(stderr=job.stderr)
     finally:
-        sys.argv[1:] = job._cl_args
+        sys.argv[1:] = given

@@ -5,22 +5,26 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from mrjob.conf import combine_jobconfs
 from mrjob.runner import MRJobRunner
 
 from .. import watcher
+from ..entry import Entry
 from ..errors import MRHashError
 from ..options import CLUSTERS, memory_size, reducer_count, report_path
 from ..plan.steps import Site, describe, plan_step
 from ..report.record import Side, StepRecord
 from ..runners import files, parts
+from ..shipping import modules
+from ..shipping.imports import Import, ImportFinder, Imports
 from ..shipping.target import Target
 from ..step import takes_batches
 from ..tasks.spec import MB, RESIDENT_BYTES, Plan
+lazy from ..shipping import classes
 
 log = logging.getLogger(__name__)
 
@@ -102,12 +106,12 @@ class RunnerBridge(MRJobRunner):
         return takes_batches(self.job.steps()[step_num])
 
     def keep_files_whole(self, step_num: int, reason: str) -> bool:
-        """Plan to run a step again without cutting its files. False if they were whole already."""
-        plan = self.plans[step_num]
-        if plan.whole_files or not plan.exact_input:
+        """Plan the second run that a task has asked for. Return False if none could help."""
+        if not (plan := self.plans[step_num].for_second_run(reason)):
             return False
-        log.info("Running step %d again with its files whole: %s", step_num + 1, reason)
-        self.plans[step_num] = replace(plan, whole_files=True)
+        how = "the stock way" if plan.model == "stock" else "with its files whole"
+        log.info("Running step %d again %s: %s", step_num + 1, how, reason)
+        self.plans[step_num], self.record.model = plan, describe(plan)
         return True
 
     def cat_output(self) -> Iterator[bytes]:
@@ -132,12 +136,64 @@ class RunnerBridge(MRJobRunner):
     def _script_args_for_step(
         self, step_num: int, mrc: str, input_manifest: bool = False
     ) -> list[str]:
-        """mrjob's command for a task, with its set-up wrapper, started through `mrhash.script`."""
+        """Return mrjob's command for a task, with its set-up wrapper, through `mrhash.script`."""
         command = super()._script_args_for_step(step_num, mrc, input_manifest)
         script_at = len(command) - len(self._args_for_task(step_num, mrc)) - 1
         wrapper = command[: script_at - len(self._task_python_bin())]
-        engine = [] if self.plans[step_num].model == "stock" else ["-m", "mrhash.script"]
-        return [*wrapper, *self.python_command(), *engine, *command[script_at:]]
+        ours = ["-m", "mrhash.script", self.entry.to_argument()]
+        ours *= not self.runs_plain_script()
+        return [*wrapper, *self.python_command(), *ours, *command[script_at:]]
+
+    def runs_plain_script(self) -> bool:
+        """Return whether tasks run the job's file as mrjob would, with nothing of ours."""
+        is_stock_side = bool(self.side and self.side.name == "stock")
+        return is_stock_side and self.entry.is_plain_script and not self.entry.own_modules
+
+    # The job's code
+
+    @cached_property
+    def entry(self) -> Entry:
+        """How tasks get to the job's class. Asking for it copies the user's own modules."""
+        entry = self._bare_entry
+        if entry.is_pickled:
+            path = Path(self._get_local_tmp_dir(), classes.FILE_NAME)
+            path.write_bytes(classes.dumps(type(self.job)))
+            self._working_dir_mgr.add("file", str(path), path.name)
+        own = {**modules.loaded_from(self._script_folder), **self.imports.own}
+        own.pop(entry.module, None)  # the script is shipped anyway
+        if entry.is_ours or not own:
+            return entry
+        modules.copy(own, folder := Path(self._get_local_tmp_dir(), modules.FOLDER))
+        return entry._replace(own_modules=self.ship_modules(folder))
+
+    @cached_property
+    def _bare_entry(self) -> Entry:
+        return Entry.of(type(self.job), self._script_path)
+
+    @property
+    def _script_folder(self) -> str:
+        return os.path.dirname(os.path.realpath(self._script_path))
+
+    @cached_property
+    def imports(self) -> Imports:
+        entry = self._bare_entry
+        if entry.is_ours:
+            return Imports(has_mrhash=True)
+        shipped = {**self._working_dir_mgr.name_to_path("file")}
+        folder_of = {archive: folder for folder, archive in self._dir_to_archive_path.items()}
+        for name, path in self._working_dir_mgr.name_to_path("archive").items():
+            shipped[name] = folder_of.get(path, "")
+        finder = ImportFinder(
+            {n: p for n, p in shipped.items() if os.path.exists(p)}, self._opts["py_files"]
+        )
+        finder.add_script(self._script_path, entry.module.rpartition(".")[0])
+        if entry.in_package:
+            finder.add(Import(entry.module, is_optional=True))
+        return finder.found
+
+    def ship_modules(self, folder: Path) -> str:
+        """Send tasks a folder of modules, and return the path by which they will find it."""
+        return str(folder)
 
     def _get_local_tmp_dir(self) -> str:
         is_new = not self._local_tmp_dir
@@ -166,12 +222,9 @@ class RunnerBridge(MRJobRunner):
         if self._input_manifest_path:
             return [self._input_manifest_path]
         # mrjob copies a line at a time, and only stdin.
-        return [
-            files.copy_pipe(path, self._stdin, self._get_local_tmp_dir())
-            if files.is_pipe(path)
-            else path
-            for path in self._input_paths
-        ]
+        if not any(map(files.is_pipe, self._input_paths)):
+            return list(self._input_paths)
+        return files.copy_pipes(self._input_paths, self._stdin, self._get_local_tmp_dir())
 
     def run(self) -> None:
         for kind in ("file", "archive"):
@@ -179,4 +232,6 @@ class RunnerBridge(MRJobRunner):
                 is_yet_to_be_made = path in self._dir_to_archive_path.values()
                 if files.is_local(path) and not is_yet_to_be_made:
                     files.size(files.local_path(path))  # raises if it is missing
+        if self.alias != "inline":
+            _ = self.entry  # now, so that a later edit changes nothing
         super().run()

@@ -10,24 +10,31 @@ import shlex
 import shutil
 import time
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
+from subprocess import CalledProcessError
 from typing import Any
 
-import mrjob.sim
 from mrjob.compat import jobconf_from_dict
 from mrjob.inline import InlineMRJobRunner
-from mrjob.local import LocalMRJobRunner
+from mrjob.local import LocalMRJobRunner, _TaskFailedException
 from mrjob.step import StepFailedException
 
 from .. import watcher
 from ..errors import MRHashError, SettingError, SplitError
 from ..options import MOST_LOCAL_MAPPERS
-from ..runners import files, local, output, processes
+from ..runners import files, local, output
 from ..runners.launch import Task
+from ..runners.processes import Processes
 from ..tasks.inputs import read_split
+from ..tasks.plan import StockWayError
 from ..tasks.spec import Split
+from . import sim_files
 from .job import OUR_OPT_NAMES
 from .runner import RunnerBridge
+
+# A fork has the launcher's interpreter and start-up, so it will not do if one of these is set.
+START_UP_OPTS = ("setup", "py_files", "cmdenv", "python_bin", "task_python_bin", "bootstrap_mrjob")
 
 
 class SimBridge(RunnerBridge):
@@ -45,19 +52,26 @@ class SimBridge(RunnerBridge):
     def _run(self) -> None:
         final = self._output_dir or os.path.join(self._get_local_tmp_dir(), "output")
         folder = files.local_path(final)
-        if self._step_output_dir:
-            steps = self._step_output_dir = os.path.realpath(
-                files.local_path(self._step_output_dir)
-            )
-            if Path(steps).is_relative_to(os.path.realpath(folder)):
-                raise MRHashError("--step-output-dir cannot be inside the output folder")
-            for step_num in range(self._num_steps() - 1):
-                output.require_empty(self._output_dir_for_step(step_num))
-        with output.all_or_nothing(folder) as self._output_dir:
-            try:
-                super()._run()
-            finally:
-                self._output_dir = final
+        with ExitStack() as stack:
+            if self._step_output_dir:
+                steps = os.path.realpath(files.local_path(self._step_output_dir))
+                if Path(steps).is_relative_to(os.path.realpath(folder)):
+                    raise MRHashError("--step-output-dir cannot be inside the output folder")
+                self._step_output_dir = steps
+                earlier = list(map(self._output_dir_for_step, range(self._num_steps() - 1)))
+                stack.enter_context(output.kept_steps(steps, earlier))
+            stack.callback(setattr, self, "_output_dir", final)
+            self._output_dir = stack.enter_context(output.all_or_nothing(folder))
+            stack.enter_context(sim_files.replaced())
+            super()._run()
+
+    def _dist_cache_dir(self, step_num: int) -> str:
+        return os.path.join(self._get_local_tmp_dir(), "cache")
+
+    def _create_dist_cache_dir(self, step_num: int) -> None:
+        """Copy what is shipped only once, so that every step runs the same script."""
+        if not os.path.exists(self._dist_cache_dir(step_num)):
+            super()._create_dist_cache_dir(step_num)
 
     def _run_step(self, step: dict[str, Any], step_num: int) -> None:
         self.announce(step_num)
@@ -74,14 +88,9 @@ class SimBridge(RunnerBridge):
             raise
 
     def _run_stock_step(self, step: dict[str, Any], step_num: int) -> None:
-        # mrjob's own reader stops after an archive's first member, and misses truncation.
         self._maps_ended = time.time()
-        stock_reader = mrjob.sim.decompress
-        mrjob.sim.decompress = lambda _file, path: read_split(Split(path))
-        try:
+        with files.unchanged([] if step_num else self._input_paths_for_step(0)):
             super()._run_step(step, step_num)
-        finally:
-            mrjob.sim.decompress = stock_reader
         self.record.time_phases(self._maps_ended)
         if self.side and step["type"] == "streaming":
             self._measure_stock_shuffle(step_num)
@@ -106,19 +115,20 @@ class SimBridge(RunnerBridge):
         try:
             local.StepRun(self, step_num).run()
         except (SplitError, StepFailedException) as error:
-            if SplitError.ENDING not in str(error) or not self.keep_files_whole(
-                step_num, str(error)
-            ):
+            is_asked = any(kind.ENDING in str(error) for kind in (SplitError, StockWayError))
+            if not is_asked or not self.keep_files_whole(step_num, str(error)):
                 raise
             for folder in self.step_folders(step_num):
                 shutil.rmtree(folder)
             self._counters[step_num].clear()
             self.statistics[step_num].clear()
             self.record.tasks.clear()
-            self._create_dist_cache_dir(step_num)
+            if self.plans[step_num].model == "stock":
+                return self._run_stock_step(self._get_step(step_num), step_num)
             local.StepRun(self, step_num).run()
         finally:
-            self._log_counters(step_num)
+            if self.plans[step_num].model != "stock":  # which has logged its own
+                self._log_counters(step_num)
 
     def _input_paths_for_step(self, step_num: int) -> list[str]:
         if step_num:
@@ -142,6 +152,10 @@ class SimBridge(RunnerBridge):
     def cores(self) -> int:
         return int(self._num_cores())
 
+    @property
+    def forks_tasks(self) -> bool:
+        return self.alias == "local" and not any(map(self._opts.get, START_UP_OPTS))
+
     def prepare_task(self, step_num: int, role: str, number: int, split: Split | None) -> Task:
         described = None
         if split:
@@ -151,21 +165,11 @@ class SimBridge(RunnerBridge):
                 "length": files.stored_size(split),
             }
         is_manifest = role == "mapper" and self._get_step(step_num).get("input_manifest")
-        # A fork has the launcher's interpreter and start-up, so it will not do if those may differ.
-        start_up = (
-            "setup",
-            "py_files",
-            "cmdenv",
-            "python_bin",
-            "task_python_bin",
-            "bootstrap_mrjob",
-        )
-        needs_command = self.alias == "local" and (
-            is_manifest or any(map(self._opts.get, start_up))
-        )
+        needs_command = self.alias == "local" and (is_manifest or not self.forks_tasks)
         return Task(
             job_class=type(self.job),
-            script=os.path.abspath(self._script_path),
+            entry=self.entry if self.alias == "local" else None,
+            script=self._working_dir_mgr.name("file", self._script_path),
             args=self._args_for_task(step_num, role),
             command=self._script_args_for_step(step_num, role, is_manifest)
             if needs_command
@@ -191,5 +195,26 @@ class LocalRunner(SimBridge, LocalMRJobRunner):
         return [line.replace(stock, own) for line in super()._setup_cmd_content(setup)]
 
     def _run_multiple(self, funcs: Iterable[Any], num_processes: int | None = None) -> None:
-        """mrjob's pool waits for ever for a killed worker, and leaves commands running."""
-        processes.run_all(funcs, self.cores())
+        """Run a stock step's tasks from threads.
+
+        mrjob's pool imports the job's script again, waits for ever for a killed worker, and leaves
+        commands running.
+        """
+        self._processes = Processes()
+        self._processes.run_all(funcs, self.cores())
+
+    def _invoke_task_func(self, task_type: str, step_num: int, task_num: int) -> Any:
+        command = self._substep_args(step_num, task_type)
+
+        def invoke(stdin: Any, stdout: Any, stderr: Any, cwd: str, env: dict[str, str]) -> None:
+            streams = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
+            try:
+                if status := self._processes.call(command, cwd=cwd, env=env, **streams):
+                    raise CalledProcessError(status, command)
+            except (OSError, CalledProcessError) as error:
+                where = {"step_num": step_num, "task_type": task_type, "task_num": task_num}
+                raise _TaskFailedException(
+                    reason=str(error), num_steps=self._num_steps(), **where
+                ) from None
+
+        return invoke

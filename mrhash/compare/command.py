@@ -15,6 +15,7 @@ from ..errors import MRHashError
 from ..report import page
 from ..report.record import FIGURES, SIDE_VARIABLE, Run, Side
 from ..signals import deferred_endings, ending_by_exit
+from ..streaming import locales
 from . import outputs
 
 DIFFERENT, FAILED = 1, 2  # exit statuses, as for `diff`
@@ -77,6 +78,7 @@ class Comparison:
     def _start(self, side: Side, stdout: Any, **kwargs: Any) -> subprocess.Popen[bytes]:
         command = [sys.executable, "-m", "mrhash", *self._command]
         env = {**os.environ, SIDE_VARIABLE: json.dumps(side)}
+        locales.restore(env)
         return subprocess.Popen(command, stdout=stdout, env=env, close_fds=False, **kwargs)
 
     def _run(self) -> int:

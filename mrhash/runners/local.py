@@ -5,10 +5,9 @@ import os
 import shutil
 import time
 from collections import deque
-from multiprocessing.connection import wait
+from contextlib import ExitStack
 from typing import Any
 
-import numpy.ma  # noqa: F401  (or Arrow would import it in each fork)
 from mrjob.compat import jobconf_from_dict
 from mrjob.parse import parse_mr_job_stderr
 from mrjob.step import StepFailedException
@@ -17,12 +16,12 @@ from ..plan import sizing
 from ..report.progress import Progress
 from ..report.record import TaskRecord
 from ..step import may_be_cut_anyhow
-from ..tasks import main as _preloaded  # noqa: F401  (imported once here, not in each fork)
 from ..tasks.files import index_path, progress_path, read_index
 from ..tasks.reporter import COUNTER_GROUP, Failure
 from ..tasks.spec import DEFAULT_MEMORY, VARIABLE, Files, Split, TaskSpec
-from . import files, launch
-from .ranges import KeyRange, choose_ranges
+from . import files, forkserver, launch
+from .processes import POLL_SECONDS, Process, Processes
+from .ranges import KeyRange, choose_ranges, stock_ranges
 from .rebalancer import Rebalancer
 
 log = logging.getLogger(__name__)
@@ -51,7 +50,9 @@ class StepRun:
         )
 
         self._waiting: dict[str, deque[int]] = {"mapper": deque(), "reducer": deque()}
-        self._running: dict[Any, tuple[str, int, launch.Task]] = {}  # by process
+        self._running: dict[Process, tuple[str, int, launch.Task]] = {}
+        self._processes = Processes()
+        self._server: forkserver.Server | None = None
         self._rebalancers: dict[str, Rebalancer] = {}
         self._variables: dict[tuple[str, int], dict[str, str]] = {}
         self._launched: dict[tuple[str, int], float] = {}
@@ -77,28 +78,23 @@ class StepRun:
     def run(self) -> None:
         os.makedirs(self._shuffle_dir)
         os.makedirs(self._output_dir, exist_ok=True)
-        try:
+        with ExitStack() as stack:
+            stack.callback(shutil.rmtree, self._shuffle_dir, ignore_errors=True)
+            if self._runner.forks_tasks:
+                self._server = stack.enter_context(forkserver.borrowed())
+            stack.enter_context(self._processes)
+            stack.callback(self._progress.clear)
             self._waiting["mapper"].extend(range(len(self._splits)))
             if self._plan.model == "fold":  # these reducers start now, and fold as mappers finish
                 self._waiting["reducer"].extend(range(self._partitions))
             self._run_all()
             if self._plan.partitioner == "range":
-                indexes = (read_index(self._shuffle_dir, n) for n in range(len(self._splits)))
-                packs = [pack for index in indexes for pack in index]
-                self._ranges = choose_ranges(packs, self._slots, self._reducers_set)
+                self._ranges = self._choose_ranges()
                 self._partitions = len(self._ranges)
                 self._rebalancers.pop("reducer", None)  # its pieces are numbered from there on
             if self._plan.shuffles and self._plan.model != "fold":
                 self._waiting["reducer"].extend(range(self._partitions))
                 self._run_all()
-        finally:
-            self._progress.clear()
-            for process in self._running:
-                process.terminate()
-            for process in self._running:
-                process.join(timeout=5)
-                process.kill()
-            shutil.rmtree(self._shuffle_dir, ignore_errors=True)
         statistics, record = self._runner.statistics[self._step_num], self._runner.record
         if statistics:
             log.info("  %s", ", ".join(f"{name}={statistics[name]}" for name in sorted(statistics)))
@@ -106,6 +102,15 @@ class StepRun:
         record.time_phases(max((task.ended for task in mappers), default=record.started))
         record.bytes_shuffled = sum(task.bytes_out for task in mappers)
         record.records_shuffled, record.spills = (statistics.get(n, 0) for n in ("packs", "spills"))
+
+    def _choose_ranges(self) -> list[KeyRange]:
+        runner, mappers = self._runner, len(self._splits)
+        if self._plan.stock_ranges:
+            return stock_ranges(
+                runner.job, self._step_num, self._shuffle_dir, mappers, runner.cores()
+            )
+        packs = [pack for n in range(mappers) for pack in read_index(self._shuffle_dir, n)]
+        return choose_ranges(packs, self._slots, self._reducers_set)
 
     def _run_all(self) -> None:
         while self._running or any(self._waiting.values()):
@@ -115,20 +120,25 @@ class StepRun:
                     self._start(role, waiting.popleft())
                 if role in self._plan.splittable:
                     rebalancer.consider(self._numbers(role), len(waiting))
-            if self._running:
-                is_asking = any(each.is_asking for each in self._rebalancers.values())
-                wait(
-                    [process.sentinel for process in self._running],
-                    REFRESH_SECONDS / (10 if is_asking else 1),
-                )
-            ended = [process for process in self._running if not process.is_alive()]
+            if self._running and not self._ended():
+                self._wait()
+            ended = self._ended()
             for role in set(self._waiting).intersection(self._plan.splittable):
                 self._waiting[role] += self._rebalancer(role).collect(self._numbers(role))
-            for process in ended:
-                self._finish(*self._running[process], process.exitcode)
+            for process, status in ended.items():
+                self._finish(*self._running[process], status)
                 del self._running[process]
-                process.close()
+                self._processes.forget(process)
             self._show_progress()
+
+    def _ended(self) -> dict[Process, int]:
+        return {each: status for each in self._running if (status := each.poll()) is not None}
+
+    def _wait(self) -> None:
+        if not self._server or any(task.command for _, _, task in self._running.values()):
+            return time.sleep(POLL_SECONDS)
+        is_asking = any(each.is_asking for each in self._rebalancers.values())
+        self._server.wait(REFRESH_SECONDS / (10 if is_asking else 1))
 
     def _numbers(self, role: str) -> list[int]:
         return [number for each, number, _ in self._running.values() if each == role]
@@ -164,7 +174,8 @@ class StepRun:
 
         self._launched[role, number] = time.time()
         if not self._is_inline:
-            self._running[launch.start_process(task)] = (role, number, task)
+            process = self._processes.add(lambda: launch.start_process(task, self._server))
+            self._running[process] = (role, number, task)
             return
         try:
             launch.run_inline(task)

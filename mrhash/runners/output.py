@@ -13,6 +13,7 @@ from ..signals import deferred_endings
 from . import files
 
 DRAFT_PREFIX = "_temporary-mrhash-"  # tools know to skip a name that starts so
+UNFINISHED = "_unfinished-mrhash"  # lists the steps of a job that has not succeeded
 
 
 def already_exists(folder: str) -> FileError:
@@ -63,6 +64,30 @@ def all_or_nothing(folder: str) -> Iterator[str]:
         with _claimed(folder, draft):
             yield parts
             _publish(parts, folder)
+
+
+@contextmanager
+def kept_steps(folder: str, step_folders: list[str]) -> Iterator[None]:
+    """Claim the folders in which a job's earlier steps leave their output.
+
+    What a job that failed has left stays there to be looked at, until the next job replaces it.
+    """
+    os.makedirs(folder, exist_ok=True)
+    marker = os.path.join(folder, UNFINISHED)
+    if not os.path.exists(marker):
+        for each in step_folders:
+            require_empty(each)
+    with open(marker, "a+") as file:
+        lock(file.fileno(), folder)
+        file.seek(0)
+        left_behind = set(file.read().splitlines())
+        for each in step_folders:
+            if os.path.basename(each) in left_behind:
+                shutil.rmtree(each, ignore_errors=True)
+            require_empty(each)
+            print(os.path.basename(each), file=file, flush=True)
+        yield
+        os.remove(marker)
 
 
 @contextmanager

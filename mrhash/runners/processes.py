@@ -1,101 +1,90 @@
-"""Forked processes that take their own children with them, and never outlive the launcher."""
+"""Tasks' processes, which take their own children with them and never outlive the launcher."""
 
-import multiprocessing
 import os
 import signal
-from collections import deque
-from collections.abc import Callable, Iterable
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
-from functools import partial
-from multiprocessing.connection import wait
-from multiprocessing.context import ForkProcess
-from typing import Any
+from typing import Any, Protocol, Self
 
 from .. import watcher
 from ..errors import MRHashError
-from ..signals import ENDINGS, deferred_endings, heeded_endings
+from ..signals import deferred_endings
+
+GRACE_SECONDS = 5  # for a task to stop its own executables, once it has been asked to end
+POLL_SECONDS = 0.005
 
 
-class Forked(ForkProcess):
-    """It starts at once, as the leader of a process group. Either `kill` or `close` it."""
+class Process(Protocol):
+    """The leader of a process group."""
 
-    def __init__(self, work: Callable[[], object]) -> None:
-        super().__init__()
-        self._work = work
-        self._withdraw: Callable[[], object] = lambda: None
-        try:
-            with deferred_endings():
-                self._fork()
-        except BaseException:
-            if self.pid:
-                self.kill()
-            raise
+    @property
+    def pid(self) -> int: ...
 
-    def _fork(self) -> None:
-        # Until the fork has reset them, a signal would run the launcher's handlers and be lost.
-        earlier = signal.pthread_sigmask(signal.SIG_BLOCK, ENDINGS)
-        try:
-            self.start()
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
-        assert self.pid
-        with suppress(OSError):  # both sides do this, since either may run first
-            os.setpgid(self.pid, 0)
-        self._withdraw = watcher.order(self, watcher.group_kill(self.pid))
-
-    def run(self) -> None:
-        os.setpgid(0, 0)
-        for ending in {signal.SIGTERM, *heeded_endings()}:
-            signal.signal(ending, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
-        self._work()
-
-    def terminate(self) -> None:
-        signal_group(self, signal.SIGTERM)
-
-    def kill(self) -> None:
-        signal_group(self, signal.SIGKILL)
-        self.join()
-        self.close()
-
-    def close(self) -> None:
-        self._withdraw()
-        super().close()
+    def poll(self) -> int | None:
+        """Return its exit status, or None while it runs."""
 
 
-def signal_group(leader: Any, number: int) -> None:
+def signal_group(leader: Process, number: int) -> None:
     with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a zombie
         os.killpg(leader.pid, number)
 
 
-def run_all(works: Iterable[Callable[[], object]], slots: int) -> None:
-    """Call each in a process of its own. The first exception ends them all, and is raised here."""
-    waiting = deque(works)
-    running: dict[Any, Forked] = {}  # by the pipe that its outcome comes through
-    try:
-        while waiting or running:
-            while waiting and len(running) < slots:
-                receiver, sender = multiprocessing.Pipe(duplex=False)
-                with sender:
-                    running[receiver] = Forked(partial(_report, waiting.popleft(), sender))
-            ready: Any = wait(list(running))[0]
-            try:
-                error = ready.recv()
-            except EOFError:
-                error = MRHashError("a task was killed before its work was done")
-            if error:
-                raise error
-            running[ready].join()
-            running.pop(ready).close()
-    finally:
-        for process in running.values():
-            process.kill()
+class Processes:
+    """Some running processes. Any that are left at the end of a `with` block are killed."""
 
+    def __init__(self) -> None:
+        self._orders: dict[Process, Callable[[], object]] = {}  # each calls the watcher off
+        self._lock = threading.Lock()
+        self._has_ended = False
 
-def _report(work: Callable[[], object], sender: Any) -> None:
-    try:
-        work()
-    except Exception as error:
-        sender.send(error)
-    else:
-        sender.send(None)
+    def __enter__(self) -> Self:
+        return self
+
+    def __iter__(self) -> Iterator[Process]:
+        return iter(list(self._orders))
+
+    def add[P: Process](self, start: Callable[[], P]) -> P:
+        with deferred_endings(), self._lock:
+            if self._has_ended:
+                raise MRHashError("the step has ended")
+            process = start()
+            self._orders[process] = watcher.order(self, watcher.group_kill(process.pid))
+        return process
+
+    def forget(self, process: Process) -> None:
+        self._orders.pop(process, lambda: None)()
+
+    def call(self, command: list[str], **kwargs: Any) -> int:
+        """Run a command, and return its exit status."""
+        process = self.add(lambda: subprocess.Popen(command, process_group=0, **kwargs))
+        status = process.wait()
+        if not self._has_ended:
+            self.forget(process)
+        return status
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._has_ended = True
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            for process in self:
+                signal_group(process, number)
+            deadline = time.monotonic() + GRACE_SECONDS
+            with suppress(MRHashError):  # their server has gone
+                while any(each.poll() is None for each in self) and time.monotonic() < deadline:
+                    time.sleep(POLL_SECONDS)
+        for process in self:
+            self.forget(process)
+
+    def run_all(self, works: Iterable[Callable[[], object]], slots: int) -> None:
+        """Call functions that `call` commands, `slots` at a time, until one of them raises."""
+        threads = ThreadPoolExecutor(slots)
+        try:
+            with self:
+                for done in as_completed(list(map(threads.submit, works))):
+                    done.result()
+        finally:
+            threads.shutdown(cancel_futures=True)

@@ -1,32 +1,43 @@
-"""Building a bundle: one archive of mrhash and all that its tasks import."""
+"""Building a bundle: one archive of mrhash, all that its tasks import, and if need be Python.
+
+A bundle is a row of layers, each a piece of a tar file that is compressed and cached by itself.
+So a change to the code costs neither a download nor the compressing of the libraries.
+"""
 
 import fcntl
 import gzip
 import hashlib
+import io
 import json
 import logging
 import os
 import shutil
 import subprocess
+import sys
 import tarfile
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from importlib import metadata
 from pathlib import Path
 
-import streaming_jobs
-
-from ..errors import FileError
+from ..errors import BundleError, FileError
 from . import libraries, node
-from .target import Target, find_python
+from .libraries import Libraries
+from .target import Target
+lazy from . import interpreter
 
 log = logging.getLogger(__name__)
 
-OUR_PACKAGES = [
-    Path(__file__).resolve().parent.parent,
-    Path(streaming_jobs.__file__).resolve().parent,
-]
+OUR_PACKAGES = [Path(__file__).resolve().parents[2] / name for name in ("mrhash", "streaming_jobs")]
 GZIP_LEVEL = 3  # level 9 takes eight times as long, to save a tenth
-KEPT_BUNDLES = 8  # in the cache, at about 50 MB each
+GZIP_PIECE_BYTES = 4 << 20  # a layer is compressed in pieces, on all cores
+END_OF_TAR = gzip.compress(bytes(tarfile.RECORDSIZE), mtime=0)
+KEPT_OF_EACH_KIND = 8  # in the cache, at up to 70 MB each
+# Nodes with our Python can use their own packages, so they are sent the job's only up to this size.
+MOST_OPTIONAL_BYTES = 600 << 20
 
 
 def cache_folder() -> Path:
@@ -38,48 +49,73 @@ def cache_folder() -> Path:
 def build(
     target: Target,
     requirements: Sequence[str] = (),
+    imported: Sequence[str] = (),
     modules: Sequence[str] = (),
-    python: list[str] | None = None,
 ) -> Path:
-    """The bundle, which is named by a hash of its content. It is built only once on each machine.
+    """Return a bundle, which is named by a hash of its content and built once on each machine.
 
-    `python` may be an interpreter of the target's version, for writing the bytecode.
+    `imported` names the third-party modules that the job imports, and `modules` has the paths of
+    any of the user's own.
     """
+    if target.obstacle:
+        raise BundleError(target.obstacle)
     extras = libraries.read_requirements(requirements)
-    wanted = [*libraries.of_tasks(), *extras]
-    sources = dict(_sources([*OUR_PACKAGES, *map(Path, modules)]))
-    own = libraries.installed(wanted, target)
-    versions = sorted(f"{each.metadata['Name']}=={each.version}" for each in own or [])
-    libraries_key = _digest(json.dumps([target, wanted, versions]).encode())
-    key = _digest(libraries_key.encode(), *_contents(sources))
+    ours = [*libraries.of_tasks(), *extras]
+    packages = libraries.providing(imported, besides=ours)
+    wanted = Libraries([*ours, *packages], target)
+    if packages and not (target.needs_interpreter or wanted.are_at_hand(MOST_OPTIONAL_BYTES)):
+        wanted = Libraries(ours, target)
+    beyond_ours = {"pyarrow", "pyarrow.compute", "numpy"}
+    is_whole = bool(extras or set(imported) - beyond_ours)
 
+    def add_libraries(root: Path) -> None:
+        log.info("Gathering the tasks' libraries for %s...", target.machine)
+        wanted.gather(root)
+        libraries.trim(root, keeps_all_modules=is_whole)
+
+    def add_python(root: Path) -> None:
+        log.info("Fetching Python 3.%d for nodes that lack it...", node.OUR_MINOR)
+        interpreter.fetch(target.machine, root / node.INTERPRETER)
+
+    manifest = {"machine": target.machine, "has_extras": bool(extras or modules)}
+    with _locked():
+        layers = [_layer("libraries", [wanted.identity, is_whole], add_libraries)]
+        if target.needs_interpreter:
+            layers.append(_layer("python", [node.OUR_MINOR, target.machine], add_python))
+        return _joined([*layers, _code([*OUR_PACKAGES, *map(Path, modules)], manifest)])
+
+
+def build_for_stock() -> Path:
+    """Return a bundle of nothing but mrjob, which suits any node and needs no network."""
+    found = list(map(metadata.distribution, libraries.OF_STOCK_TASKS))
+    with _locked():
+        mrjob = _layer("mrjob", [each.version for each in found], partial(libraries.copy, found))
+        return _joined([mrjob, _code([], {"machine": None})])
+
+
+@contextmanager
+def _locked() -> Iterator[None]:
     with open(cache_folder() / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if found := next((cache_folder() / f"bundle-{key}").glob("*.tar.gz"), None):
-            found.parent.touch()
-            return found
-        log.info("Building the tasks' environment for %s...", target)
-        with tempfile.TemporaryDirectory(dir=cache_folder()) as scratch:
-            root = Path(scratch, "root")
-            if own:
-                libraries.copy(own, root)
-            else:
-                shutil.copytree(_downloaded(wanted, target, libraries_key, Path(scratch)), root)
-            libraries.trim(root, keeps_all_modules=bool(extras))
-            for name, source in {**sources, "__main__.py": Path(node.__file__)}.items():
-                (root / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(source, root / name)
-            manifest = {"target": target, "extras": [*extras, *(Path(m).name for m in modules)]}
-            manifest["has_bytecode"] = _compile(root, find_python(target.minor, python))  # type: ignore[assignment]
-            (root / node.MANIFEST).write_text(json.dumps(manifest))
-            archive = _archive(root, Path(scratch, "done"))
-            archive.parent.rename(cache_folder() / f"bundle-{key}")
-        _forget_old()
-    return cache_folder() / f"bundle-{key}" / archive.name
+        yield
+
+
+def _code(paths: list[Path], manifest: dict[str, object]) -> Path:
+    """Return the layer with these modules and packages, and with what starts a task."""
+    sources = {**dict(_sources(paths)), "__main__.py": Path(node.__file__)}
+
+    def add_code(root: Path) -> None:
+        for name, source in sources.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, root / name)
+        (root / node.MANIFEST).write_text(json.dumps(manifest))
+
+    digests = {name: _digest(path.read_bytes()) for name, path in sources.items()}
+    return _layer("code", [manifest, digests], add_code)
 
 
 def _sources(paths: list[Path]) -> Iterator[tuple[str, Path]]:
-    """The files of each module or package, with their names in the bundle."""
+    """Yield the files of each module or package, with their names in the bundle."""
     for path in (Path(os.path.abspath(path)) for path in paths):
         if not path.exists():
             raise FileError(f"there is no module or package at {path}")
@@ -89,67 +125,71 @@ def _sources(paths: list[Path]) -> Iterator[tuple[str, Path]]:
                 yield "/".join(parts), file
 
 
-def _contents(files: dict[str, Path]) -> Iterator[bytes]:
-    for name, path in files.items():
-        yield from (os.fsencode(name), path.read_bytes())
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]
 
 
-def _digest(*pieces: bytes) -> str:
-    digests = b"".join(hashlib.sha256(piece).digest() for piece in pieces)
-    return hashlib.sha256(digests).hexdigest()[:24]
-
-
-def _downloaded(wanted: list[str], target: Target, key: str, scratch: Path) -> Path:
-    """These are kept too, so that a change to the code needs no network."""
-    folder = cache_folder() / f"libraries-{key}"
+def _cached(kind: str, identity: object, write: Callable[[Path], None]) -> Path:
+    """Return the file that `write` puts in a folder. It is called only if the cache lacks that."""
+    folder = cache_folder() / f"{kind}-{_digest(json.dumps(identity).encode())}"
     if not folder.exists():
-        libraries.download(wanted, target, scratch / "downloaded")
-        libraries.trim(scratch / "downloaded", keeps_all_modules=True)
-        (scratch / "downloaded").rename(folder)
+        with tempfile.TemporaryDirectory(dir=cache_folder()) as scratch:
+            (draft := Path(scratch, "draft")).mkdir()
+            write(draft)
+            draft.rename(folder)
     folder.touch()
-    return folder
+    for old in sorted(cache_folder().glob(f"{kind}-*"), key=os.path.getmtime)[:-KEPT_OF_EACH_KIND]:
+        shutil.rmtree(old)
+    return next(folder.iterdir())
 
 
-def _compile(root: Path, python: list[str] | None) -> bool:
-    if python is None:
-        log.info(
-            "No such Python is here to write its bytecode, so each node will, once for each job"
-        )
-        return False
+def _layer(kind: str, identity: object, fill: Callable[[Path], None]) -> Path:
+    """Return a layer, named by its content, of what `fill` puts in a folder and its bytecode."""
+
+    def write(folder: Path) -> None:
+        (root := folder.parent / "root").mkdir()
+        fill(root)
+        _compile(root)
+        content = _compressed(_as_tar(root))
+        (folder / _digest(content)).write_bytes(content)
+
+    return _cached(kind, identity, write)
+
+
+def _joined(layers: list[Path]) -> Path:
+    names = [layer.name for layer in layers]
+
+    def write(folder: Path) -> None:
+        with open(folder / f"mrhash-{_digest(''.join(names).encode())}.tar.gz", "wb") as archive:
+            archive.writelines([*map(Path.read_bytes, layers), END_OF_TAR])
+
+    return _cached("bundle", names, write)
+
+
+def _compile(root: Path) -> None:
+    """Write the bytecode, since a node's copy of the bundle is read-only."""
     # Unpacking changes the files' times, so the bytecode must not be checked against those.
     flags = ["-qq", "-j0", "--invalidation-mode=unchecked-hash", "-s", str(root), str(root)]
     env = {name: text for name, text in os.environ.items() if not name.startswith("PYTHON")}
-    subprocess.run(
-        [*python, "-m", "compileall", *flags], env={**env, "PYTHONHASHSEED": "0"}, cwd="/"
-    )
-    return any(root.glob("mrhash/__pycache__/*"))
+    command = [sys.executable, "-m", "compileall", *flags]
+    subprocess.run(command, env={**env, "PYTHONHASHSEED": "0"}, cwd="/", stdin=subprocess.DEVNULL)
 
 
-def _archive(root: Path, folder: Path) -> Path:
-    files = {
-        path.relative_to(root).as_posix(): path
-        for path in sorted(root.rglob("*"))
-        if path.is_file()
-    }
-    folder.mkdir()
-    path = folder / f"mrhash-{_digest(*_contents(files))}.tar.gz"
-    with (
-        gzip.GzipFile(path, "wb", GZIP_LEVEL, mtime=0) as packed,
-        tarfile.open(fileobj=packed, mode="w") as archive,
-    ):
-        for name, file in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size, entry.mode = (
-                file.stat().st_size,
-                0o755 if os.access(file, os.X_OK) else 0o644,
-            )
+def _as_tar(root: Path) -> memoryview:
+    """Return the files as a tar archive that has no end, so that another can follow it."""
+    with tarfile.open(fileobj=(tar := io.BytesIO()), mode="w") as archive:
+        for file in filter(Path.is_file, sorted(root.rglob("*"))):
+            entry = tarfile.TarInfo(file.relative_to(root).as_posix())
+            entry.size = file.stat().st_size
+            entry.mode = 0o755 if os.access(file, os.X_OK) else 0o644
             with open(file, "rb") as content:
                 archive.addfile(entry, content)
-    return path
+        end = tar.tell()
+    return tar.getbuffer()[:end]
 
 
-def _forget_old() -> None:
-    for kind in ("bundle", "libraries"):
-        by_age = sorted(cache_folder().glob(f"{kind}-*"), key=os.path.getmtime)
-        for folder in by_age[:-KEPT_BUNDLES]:
-            shutil.rmtree(folder)
+def _compressed(content: memoryview) -> bytes:
+    starts = range(0, len(content), GZIP_PIECE_BYTES)
+    pieces = (content[start : start + GZIP_PIECE_BYTES] for start in starts)
+    with ThreadPoolExecutor(os.process_cpu_count()) as threads:
+        return b"".join(threads.map(partial(gzip.compress, compresslevel=GZIP_LEVEL), pieces))

@@ -6,11 +6,13 @@ import os
 import shutil
 import sys
 import tempfile
+from pathlib import Path
 
 from .. import options
-from ..errors import FileError, MRHashError
+from ..errors import BundleError, FileError, MRHashError
 from ..signals import ending_by_exit
-from . import bundle
+from . import bundle, node
+from .imports import ImportFinder
 from .target import Target
 
 log = logging.getLogger(__name__)
@@ -20,7 +22,7 @@ def main(args: list[str]) -> None:
     parser = argparse.ArgumentParser(
         prog="mrhash bundle",
         description="Writes mrhash and all that its tasks import as one archive, for -archives or "
-        "--environment. By default it is for nodes like this machine.",
+        "--environment. By default it is for this machine's processor, and for any Python.",
     )
     parser.add_argument("-o", "--output", required=True, metavar="FILE.tar.gz")
     for flag, settings in options.TARGET_OPTIONS.items():
@@ -40,10 +42,28 @@ def main(args: list[str]) -> None:
         with ending_by_exit():
             if os.path.lexists(given.output):
                 raise FileError(f"{given.output} already exists: remove it, or name another file")
-            target = Target.here().changed(given.python_version, given.platform)
-            built = bundle.build(target, given.requirement or [], given.module)
+            target, built = _build(given)
             with tempfile.TemporaryDirectory(dir=os.path.dirname(given.output) or ".") as folder:
                 os.rename(shutil.copy(built, folder), given.output)
     except (MRHashError, OSError) as error:
         sys.exit(f"mrhash: {error}")
     log.info("Wrote %s, %.0f MB, for %s", given.output, built.stat().st_size / 1e6, target)
+
+
+def _build(given: argparse.Namespace) -> tuple[Target, Path]:
+    """Build the bundle. It has a Python of its own, unless the nodes are said to have ours."""
+    finder = ImportFinder({Path(path).name: path for path in given.module})
+    for path in map(Path, given.module):
+        for file in [path] if path.is_file() else path.rglob("*.py"):
+            finder.add_script(str(file))
+    wanted = (given.requirement or [], sorted(finder.found.third_party), given.module)
+    target = Target.here()._replace(minor=node.MINORS[0])
+    target = target.changed(given.python_version, given.platform)
+    try:
+        return target, bundle.build(target, *wanted)
+    except BundleError as error:
+        if given.python_version:
+            raise
+        built = bundle.build(target := target._replace(minor=node.OUR_MINOR), *wanted)
+        log.warning("The nodes must have Python 3.%d, because %s", node.OUR_MINOR, error)
+        return target, built

@@ -1,6 +1,5 @@
 """Gathering the libraries for a bundle: from this environment if they suit, and else with pip."""
 
-import logging
 import re
 import shutil
 import subprocess
@@ -11,20 +10,22 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
-from ..errors import FileError, MRHashError
+from ..errors import BundleError, FileError, MRHashError
+from . import node
 from .target import Target
 
-log = logging.getLogger(__name__)
-
-LAUNCHER_ONLY = {"boto3", "packaging", "pip"}
+LAUNCHER_ONLY = {"boto3", "packaging", "pip", "py-rattler"}
+# mrjob, and the two modules that it imports and Python has dropped. All three are plain Python.
+OF_STOCK_TASKS = ("mrjob", "standard-distutils", "standard-pipes")
 
 # No program imports these.
 NEVER_NEEDED = re.compile(
-    r"bin/|.*__pycache__/|.*\.(pyi|pyx|pxd|pxi|a)$|(numpy|pyarrow)/(.*/)?(tests|include|includes|src)/"
+    r"bin/|.*__pycache__/|(numpy|pyarrow)/(.*\.(pyi|pyx|pxd|pxi|a)$|(.*/)?(tests|includes?|src)/)"
     r"|[^/]*\.dist-info/(RECORD|INSTALLER|REQUESTED|direct_url.json)"
 )
-# mrhash does not import these, though a user's own requirements may.
+# mrhash does not import these, though a user's job or requirements may.
 NOT_NEEDED_BY_US = re.compile(
     r"numpy/(f2py|distutils)/|mrjob/(examples|tools)/"
     r"|pyarrow/_(flight|substrait|dataset|parquet|orc|feather|s3fs|gcsfs|azurefs|hdfs|pyarrow_cpp)"
@@ -32,12 +33,13 @@ NOT_NEEDED_BY_US = re.compile(
 
 
 def of_tasks() -> list[str]:
+    """Return the requirements of mrhash's own tasks."""
     declared = map(Requirement, metadata.requires("mrhash") or [])
-    return [str(each) for each in declared if each.name not in LAUNCHER_ONLY]
+    return [str(each) for each in declared if each.name not in LAUNCHER_ONLY and not each.marker]
 
 
 def read_requirements(given: Iterable[str]) -> list[str]:
-    """Each is a requirement, or a file that has one on each line."""
+    """Return the requirements given, each of which may be a file that has one on each line."""
     lines: list[str] = []
     for each in given:
         is_file = each.endswith((".txt", ".in")) or Path(each).is_file()
@@ -54,17 +56,83 @@ def read_requirements(given: Iterable[str]) -> list[str]:
         ) from None
 
 
+def providing(modules: Iterable[str], besides: Iterable[str] = ()) -> list[str]:
+    """Return a requirement, at this environment's version, for each package with these modules.
+
+    A package that one of the requirements `besides` names is left to that requirement.
+    """
+    tops = {name.partition(".")[0] for name in modules}
+    owners = metadata.packages_distributions() if tops else {}
+    names = {canonicalize_name(name) for top in tops for name in owners.get(top, [])}
+    names -= {canonicalize_name(Requirement(text).name) for text in besides}
+    return [_pinned(metadata.distribution(name)) for name in sorted(names)]
+
+
+def _pinned(distribution: metadata.Distribution) -> str:
+    return f"{distribution.name}=={Version(distribution.version).public}"
+
+
+class Libraries:
+    """Some requirements and all that they require in turn, for one kind of node."""
+
+    def __init__(self, wanted: list[str], target: Target) -> None:
+        self._wanted, self._target = wanted, target
+        self._installed, self._missing = _closure(wanted, target, sys.path)
+
+    @property
+    def identity(self) -> list[object]:
+        """What differs between any two sets of libraries that differ."""
+        return [self._target[1:], self._missing, sorted(map(_pinned, self._installed))]
+
+    def are_at_hand(self, most_bytes: int) -> bool:
+        """Return whether all can be copied from this environment, and are within a size."""
+        size = sum(file.size or 0 for each in self._installed for file in each.files or [])
+        return not self._missing and all(map(self._suits, self._installed)) and size <= most_bytes
+
+    def gather(self, folder: Path) -> None:
+        """Put them in a folder. Those that this environment has keep its versions."""
+        if self._missing:
+            return self._resolve(folder)
+        if others := [_pinned(each) for each in self._installed if not self._suits(each)]:
+            self._pip(folder, "--no-deps", *others)
+        copy(filter(self._suits, self._installed), folder)
+
+    def _suits(self, distribution: metadata.Distribution) -> bool:
+        """Return whether it came from a wheel that the nodes could have installed."""
+        tags = re.findall(r"^Tag: \S+-(\S+)", distribution.read_text("WHEEL") or "", re.MULTILINE)
+        platforms = set(".".join(tags).split("."))
+        if Target.here().needs_interpreter:  # this is a free-threaded Python, or a later one
+            platforms &= {"any"}
+        return bool(distribution.files and platforms & {"any", *self._target.wheel_platforms()})
+
+    def _resolve(self, folder: Path) -> None:
+        """Ask pip until nothing is missing: it judges conditions by this machine, not the nodes."""
+        asked: list[str] = []
+        while missing := _closure(self._wanted, self._target, [str(folder)])[1]:
+            if set(missing) <= set(asked):
+                raise BundleError(f"the requirement {missing[0]} cannot be met on {self._target}")
+            asked += missing
+            shutil.rmtree(folder, ignore_errors=True)
+            self._pip(folder, *asked)
+
+    def _pip(self, folder: Path, *args: str) -> None:
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+        pip += ["--no-input", "--no-compile", "--only-binary=:all:", f"--target={folder}"]
+        pip += ["--implementation=cp", f"--python-version=3.{node.OUR_MINOR}"]
+        pip += [f"--abi=cp3{node.OUR_MINOR}"]
+        pip += [f"--platform={name}" for name in self._target.wheel_platforms()]
+        done = subprocess.run(
+            [*pip, *args], capture_output=True, text=True, stdin=subprocess.DEVNULL
+        )
+        if done.returncode:
+            said = done.stderr.strip().rpartition("\n")[2].removeprefix("ERROR: ")[:300]
+            raise BundleError(f"pip cannot get the wheels for {self._target.machine} ({said})")
+
+
 def _closure(
     wanted: list[str], target: Target, places: list[str]
 ) -> tuple[list[metadata.Distribution], list[str]]:
-    """What is there of these requirements and of theirs in turn, and what is missing.
-
-    pip judges a requirement's conditions by the Python that runs it, and not by the target.
-    """
-    there = {
-        canonicalize_name(d.metadata["Name"] or ""): d
-        for d in list(metadata.distributions(path=places))[::-1]
-    }
+    """Return what is in `places` of these requirements and of theirs, and what is missing."""
     waiting, seen, found, missing = [(text, "") for text in wanted], set(), {}, []
     while waiting:
         text, extra = waiting.pop()
@@ -76,82 +144,40 @@ def _closure(
             continue
         seen.add(text)
         needed.marker, name = None, canonicalize_name(needed.name)
-        if name in there and needed.specifier.contains(there[name].version, prereleases=True):
-            found[name] = there[name]
+        there = next(iter(metadata.distributions(name=name, path=places)), None)
+        if there and needed.specifier.contains(there.version, prereleases=True):
+            found[name] = there
             waiting += [
-                (more, own) for more in there[name].requires or [] for own in ["", *needed.extras]
+                (more, own) for more in there.requires or [] for own in ["", *needed.extras]
             ]
         else:
             missing.append(str(needed))
     return list(found.values()), missing
 
 
-def installed(wanted: list[str], target: Target) -> list[metadata.Distribution] | None:
-    """This environment's own, if all of them came from wheels that suit the target."""
-    found, missing = _closure(wanted, target, sys.path)
-    platforms = {"any", *target.wheel_platforms()}
-
-    def suits(distribution: metadata.Distribution) -> bool:
-        tags = re.findall(r"^Tag: \S+-(\S+)", distribution.read_text("WHEEL") or "", re.MULTILINE)
-        is_plain = distribution.files and not distribution.read_text("direct_url.json")
-        return bool(is_plain and platforms.intersection(".".join(tags).split(".")))
-
-    is_same_python = target.minor == sys.version_info[1]
-    return found if is_same_python and not missing and all(map(suits, found)) else None
-
-
-def copy(distributions: list[metadata.Distribution], folder: Path) -> None:
+def copy(distributions: Iterable[metadata.Distribution], folder: Path) -> None:
     for file in (file for each in distributions for file in each.files or []):
         if file.parts[0] != ".." and not NEVER_NEEDED.match(str(file)):
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(str(file.locate()), folder / file)
 
 
-def download(wanted: list[str], target: Target, folder: Path) -> None:
-    pip = [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--quiet",
-        "--disable-pip-version-check",
-        "--no-input",
-    ]
-    pip += [
-        "--no-compile",
-        "--only-binary=:all:",
-        "--implementation=cp",
-        f"--python-version=3.{target.minor}",
-    ]
-    pip += [f"--target={folder}", *(f"--platform={name}" for name in target.wheel_platforms())]
-    asked: list[str] = []
-    while missing := _closure(wanted, target, [str(folder)])[1]:
-        if set(missing) <= set(asked):
-            raise MRHashError(f"cannot meet the requirement {missing[0]} for {target}")
-        asked += missing
-        shutil.rmtree(folder, ignore_errors=True)
-        done = subprocess.run(
-            [*pip, *asked], capture_output=True, text=True, stdin=subprocess.DEVNULL
-        )
-        if done.returncode:
-            said = "\n".join(line[:300] for line in done.stderr.strip().splitlines()[-2:])
-            raise MRHashError(
-                f"pip cannot get the wheels for {target}:\n{said}\nWithout a package index, run "
-                f"`mrhash bundle {target.flags} -o FILE` elsewhere, and pass --environment FILE"
-            )
-
-
 def trim(folder: Path, keeps_all_modules: bool) -> None:
+    """Remove the files that no task will load."""
     for path in [path for path in folder.rglob("*") if path.is_file()]:
         name = path.relative_to(folder).as_posix()
         if NEVER_NEEDED.match(name) or (not keeps_all_modules and NOT_NEEDED_BY_US.match(name)):
             path.unlink()
-    # A shared library is needed only if a module names it, or a library that is needed does.
-    spare = set(folder.glob("pyarrow/lib*.so*")) - set(folder.glob("pyarrow/lib.*"))
-    needed = list(set(folder.glob("pyarrow/*.so")) - spare)
-    while needed:
-        content = needed.pop().read_bytes()
-        named = {path for path in spare if b"\0%s\0" % path.name.encode() in content}
-        spare, needed = spare - named, [*needed, *named]
-    for path in spare:
+    shared = set(folder.glob("pyarrow/lib*.so*")) - set(folder.glob("pyarrow/lib.*"))
+    for path in shared - linked_by(set(folder.glob("pyarrow/*.so")) - shared, shared):
         path.unlink()
+
+
+def linked_by(programs: Iterable[Path], shared: set[Path]) -> set[Path]:
+    """Return the shared libraries that these programs name, and those that they name in turn."""
+    waiting, spare = list(programs), set(shared)
+    while waiting:
+        content = waiting.pop().read_bytes()
+        named = {path for path in spare if b"\0%s\0" % path.name.encode() in content}
+        spare, waiting = spare - named, [*waiting, *named]
+    return shared - spare

@@ -1,6 +1,7 @@
-"""What runs first on a node. A bundle has a copy as `__main__.py`: `python3 BUNDLE SCRIPT ARGS...`.
+"""Start a task on a node: `python3 BUNDLE SCRIPT ARGS...` or `python3 BUNDLE -m MODULE ARGS...`.
 
-Any Python 3 must be able to read this file, if only to be told that it is the wrong one.
+A bundle has a copy of this file as its `__main__.py`. The node's own Python runs it, so this is
+the one file that must also suit Python 3.6.
 """
 
 import filecmp
@@ -11,47 +12,57 @@ import runpy
 import sys
 
 MANIFEST = "mrhash-bundle.json"
-OLDEST_MINOR = 9
+INTERPRETER = "mrhash-python"  # the bundle's folder for its own Python, if it has one
+OUR_MINOR = 15
+MINORS = range(5, 21)  # the first stands for any Python that has no number of its own here
 MACHINES = ("x86_64", "aarch64")
-GLIBC_MINORS = (28, 17)  # what current wheels need, and the oldest that there are wheels for
+GLIBC_MINOR, OLDER_GLIBC_MINOR = 28, 17  # the first is what the wheels of PyArrow and NumPy need
 # Hadoop's client shows a task's exit status at once, and its stderr only later or never. So a node
-# that does not suit its bundle says what it is by its status, which is above this one.
+# that does not suit its bundle says what it is by its status.
 UNSUPPORTED_STATUS = 159
-STATUSES = range(UNSUPPORTED_STATUS, 224)
+STATUSES = range(UNSUPPORTED_STATUS, UNSUPPORTED_STATUS + 1 + 4 * len(MINORS))
+# The node's Python tells ours, in this variable, what it has found out about the node.
+HANDOVER = "MRHASH_NODE"
 
 
-def describe() -> tuple[int, str, int]:
-    """This Python's minor version, the processor, and glibc's minor version."""
+def describe() -> "tuple[int, str, int]":
+    """Return this Python's minor version, the processor, and glibc's minor version."""
     try:
         glibc = int(str(os.confstr("CS_GNU_LIBC_VERSION")).split(".")[1])
-    except ValueError, OSError, IndexError:
+    except (ValueError, OSError, IndexError):
         glibc = 0
-    return sys.version_info[1], os.uname().machine, glibc
+    # PyPy and free-threaded builds cannot load the bundle's wheels, whatever their version.
+    is_usual = sys.implementation.name == "cpython" and "t" not in sys.abiflags
+    minor = sys.version_info[1]
+    return minor if is_usual and minor in MINORS else MINORS[0], os.uname().machine, glibc
 
 
 def status_for(minor: int, machine: str, glibc: int) -> int:
-    if minor < OLDEST_MINOR or machine not in MACHINES or glibc < GLIBC_MINORS[1]:
+    """Return the exit status that describes a node to the launcher."""
+    if machine not in MACHINES:
         return UNSUPPORTED_STATUS
-    kind = 2 * MACHINES.index(machine) + (glibc < GLIBC_MINORS[0])
-    return UNSUPPORTED_STATUS + 1 + 4 * (minor - OLDEST_MINOR) + kind
+    kind = 2 * MACHINES.index(machine) + (glibc < GLIBC_MINOR)
+    return UNSUPPORTED_STATUS + 1 + 4 * MINORS.index(minor) + kind
 
 
 def check(folder: str) -> None:
-    """Exit if `folder` is a bundle, and was built for another kind of node."""
-    if not os.path.exists(os.path.join(folder, MANIFEST)):
+    """Exit with the node's status if the bundle in `folder` cannot run here."""
+    built_for = _manifest(folder)["machine"]
+    minor, machine, glibc = describe()
+    has_python = minor == OUR_MINOR or os.path.isdir(os.path.join(folder, INTERPRETER))
+    if machine == built_for and has_python and glibc >= GLIBC_MINOR:
         return
-    built, (minor, machine, glibc) = _manifest(folder)["target"], describe()
-    if [minor, machine] != built[:2] or glibc < built[2]:
-        sides = [f"Python 3.{m} on {c} with glibc 2.{g}" for m, c, g in (built, describe())]
-        platform = machine if glibc >= GLIBC_MINORS[0] else "manylinux2014_" + machine
-        status = status_for(minor, machine, glibc)
-        remedy = f"Build it with --python-version 3.{minor} --platform {platform}"
-        if status == UNSUPPORTED_STATUS:
-            remedy = f"Name Python 3.{OLDEST_MINOR} or later with --python-bin"
-        sys.stderr.write(
-            f"mrhash: the bundle is for {sides[0]}, but this node has {sides[1]}. {remedy}\n"
-        )
-        sys.exit(status)
+    problem = (
+        f"Python 3.{minor} on {machine}. "
+        f"Build it with --python-version 3.{minor} --platform {machine}"
+    )
+    if glibc < GLIBC_MINOR:
+        problem = f"no glibc 2.{GLIBC_MINOR} or later, which the hash engine needs"
+    python = "" if has_python else f"Python 3.{OUR_MINOR} on "
+    sys.stderr.write(
+        f"mrhash: the bundle is for {python}{built_for}, but this node has {problem}\n"
+    )
+    sys.exit(status_for(minor, machine, glibc))
 
 
 def _manifest(folder: str) -> dict:
@@ -60,9 +71,12 @@ def _manifest(folder: str) -> dict:
 
 
 def _has_the_same_mrhash(folder: str) -> bool:
-    """If so, the node's own libraries are used: the job's other imports were built on them."""
+    """Return whether the node has this very mrhash installed.
+
+    Its own libraries are then used, because the job's other imports were built on them.
+    """
     installed = importlib.util.find_spec("mrhash")
-    if not installed or not installed.origin or _manifest(folder)["extras"]:
+    if not installed or not installed.origin or _manifest(folder)["has_extras"]:
         return False
     names = [
         os.path.relpath(os.path.join(place, name), folder)
@@ -75,21 +89,50 @@ def _has_the_same_mrhash(folder: str) -> bool:
     return filecmp.cmpfiles(folder, theirs, names, False)[0] == names
 
 
+def _hand_over(folder: str) -> None:
+    """Replace this process by the bundle's Python, with the variables that it was started with."""
+    with open("/proc/self/environ", "rb") as file:  # Python itself may since have set LC_CTYPE
+        pairs = [os.fsdecode(pair).split("=", 1) for pair in file.read().split(b"\0")]
+    variables = {pair[0]: pair[1] for pair in pairs if pair[0] and len(pair) == 2}
+    certificates = {}
+    if importlib.util.find_spec("_ssl"):
+        paths = importlib.import_module("ssl").get_default_verify_paths()
+        certificates = {"SSL_CERT_FILE": paths.cafile, "SSL_CERT_DIR": paths.capath}
+    variables[HANDOVER] = json.dumps([variables.pop("PYTHONHOME", None), certificates])
+    python = os.path.join(folder, INTERPRETER, "bin", f"python3.{OUR_MINOR}")
+    os.execve(python, [python, folder, *sys.argv[1:]], variables)
+
+
+def _take_over(home: "str | None", certificates: "dict[str, str | None]") -> None:
+    """Point OpenSSL at the node's certificates, and give scripts back the node's PYTHONHOME."""
+    if home is not None:
+        os.environ["PYTHONHOME"] = home
+    for name, path in certificates.items():
+        if path:
+            os.putenv(name, path)  # not in `os.environ`, which is what streaming scripts get
+
+
 def main() -> None:
     folder = os.path.realpath(sys.path.pop(0))
-    if not _has_the_same_mrhash(folder):
+    if not _manifest(folder)["machine"]:  # it has only mrjob, for steps that run the stock way
+        sys.path.append(folder)
+    elif HANDOVER in os.environ:
+        _take_over(*json.loads(os.environ.pop(HANDOVER)))
+        sys.path.insert(0, folder)
+    elif describe()[0] != OUR_MINOR:
+        check(folder)
+        _hand_over(folder)
+    elif not _has_the_same_mrhash(folder):
         check(folder)
         sys.path.insert(0, folder)
-        if not _manifest(folder)["has_bytecode"] and "LOCAL_DIRS" in os.environ:
-            # The bundle is read-only. This folder is the application's own, on this node.
-            sys.pycache_prefix = os.path.join(os.environ["LOCAL_DIRS"].split(",")[0], "bytecode")
-    if sys.argv[1] == "-m":
-        del sys.argv[:2]
-        sys.path.insert(1, os.getcwd())
+    del sys.argv[0]
+    is_module = sys.argv[0] == "-m"
+    del sys.argv[:is_module]
+    if sys.argv[0] != "mrhash.script":  # which sets up its job's path itself
+        sys.path.insert(int(sys.path[0] == folder), os.getcwd())
+    if is_module:
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
     else:
-        del sys.argv[0]
-        sys.path.insert(1, os.getcwd())
         runpy.run_path(os.path.abspath(sys.argv[0]), run_name="__main__")
 
 

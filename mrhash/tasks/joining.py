@@ -1,7 +1,7 @@
 """The tasks of a join: mappers that pack or probe, and reducers that join their packs."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing, redirect_stdout
+from contextlib import closing
 from itertools import chain, count
 from typing import Any
 
@@ -31,7 +31,7 @@ def run(job: Any, step_num: int, role: str, spec: TaskSpec, port: Port) -> None:
     wanted = Wanted(pairs, *(alone if join.primary == "left" else alone[::-1]))  # type: ignore[arg-type]
     operator = HashJoin(wanted, spec.index_bytes, port.spill_dir)
     hot = HotKeys(join.hot_keys if spec.plan.splittable else {}, port.partitions)
-    with batched_counters(job), redirect_stdout(reporter.TaskStdout(port.output)):
+    with batched_counters(job):
         if role == "reducer":
             with closing(Spool(port.spill_dir)) as spool:
                 results = operator.of_packs(*_received(port, spool))
@@ -48,7 +48,8 @@ def run(job: Any, step_num: int, role: str, spec: TaskSpec, port: Port) -> None:
 
 
 def _rows(keys: Any, values: Any, alone: str | None) -> pa.Table:
-    keys, values = (arrays.whole(column).cast(TEXT) for column in (keys, values))
+    # These are copies, because the mapper may reuse its buffers.
+    keys, values = (pa.concat_arrays([arrays.whole(each).cast(TEXT)]) for each in (keys, values))
     rows = hashed_rows(keys, values)
     return rows.filter(keys.is_valid()) if keys.null_count and alone != "unmatched" else rows
 

@@ -2,13 +2,14 @@
 
 import json
 import os
-import sys
 import threading
 import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
+
+import mrjob
 
 from ..errors import MRHashError
 from .spec import jobconf
@@ -17,6 +18,11 @@ COUNTER_GROUP = "mrhash"
 FAILURE_PREFIX = "mrhash task failure: "
 PLACES = "mrhash_places"  # the attribute of an exception that `located` adds to
 PACKAGE_DIR = os.path.dirname(os.path.dirname(__file__))
+# Where mrhash's, mrjob's and Python's own code is. Other libraries are called by one of them.
+NOT_USERS = (
+    *(f"{os.path.dirname(PACKAGE_DIR)}/{name}/" for name in ("mrhash", "streaming_jobs")),
+    *(os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(mrjob.__file__)), "<frozen "),
+)
 
 LONGEST_BEAT_SECONDS = 30
 # A task that uses no processor time for this many timeouts (an hour by default) is hung, so the
@@ -68,18 +74,10 @@ def located(place: object) -> Iterator[None]:
         raise
 
 
-def is_from_a_task(error: BaseException) -> bool:
-    return PLACES in vars(error)
-
-
-class TaskStdout:
-    """A task's `sys.stdout`. Text goes to stderr: only `buffer`, which mrjob uses, is output."""
-
-    def __init__(self, buffer: Any) -> None:
-        self.buffer = buffer
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(sys.stderr, name)
+def is_from_users_code(error: BaseException) -> bool:
+    """Return whether an error has passed through an inline task, or any function of the user's."""
+    paths = (frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__))
+    return PLACES in vars(error) or any(not path.startswith(NOT_USERS) for path in paths)
 
 
 class Failure(NamedTuple):

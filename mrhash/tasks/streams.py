@@ -1,25 +1,25 @@
 """A job's standard streams while the engine is calling it."""
 
-import io
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from typing import Any
 
-from .collect import Collector, Sink
+from . import printed
+from .collect import Collector, LineWriter, Sink
 from .counters import batched_counters
-from .reporter import TaskStdout
+from .stdin import UnreadableStdin
 
 
 @contextmanager
 def collecting(job: Any, sink: Sink) -> Iterator[Collector]:
-    """Lend the job a collector for its output."""
-    collector = Collector(sink)
-    spent_stdin = io.BytesIO()
-    spent_stdin.close()  # input is read ahead, so reading more must fail rather than mislead
+    """Lend the job a collector for what it yields, writes to `self.stdout` or prints."""
+    collector, lines = Collector(sink), printed.current
+    assert lines
+    read = lines.next_read if isinstance(sink, LineWriter) else sink.codec.read
     streams = (job.stdin, job.stdout, job.stderr)
-    job.sandbox(spent_stdin, collector, job.stderr)
+    job.sandbox(UnreadableStdin(), collector, job.stderr)
     try:
-        with batched_counters(job), redirect_stdout(TaskStdout(collector)):
+        with batched_counters(job), lines.going_to(collector.write, read):
             yield collector
     except SystemExit as stop:  # as in mrjob, a plain `sys.exit()` keeps what has been yielded
         if stop.code:

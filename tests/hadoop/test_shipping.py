@@ -1,7 +1,6 @@
 """Tasks run on a Python of another version than the launcher's, which has no packages."""
 
 import gzip
-import os
 import re
 import subprocess
 import sys
@@ -9,7 +8,7 @@ import sys
 import pytest
 
 from tests.emr.aws import EMR, aws, moto_server  # noqa: F401
-from tests.helpers import awkward_text, cli, count_words, run
+from tests.helpers import awkward_text, cli, count_words, node_python, run
 from tests.tables import as_csv, from_csv, made_up, sql_join
 
 pytestmark = pytest.mark.yarn
@@ -19,12 +18,7 @@ LEFT, RIGHT = made_up(100, 80, "l", 1), made_up(300, 90, "r", 2)
 
 @pytest.fixture
 def bare_python():
-    assert "NODE_PYTHON" in os.environ, "needs NODE_PYTHON and its bundle, which scripts/test makes"
-    python = os.environ["NODE_PYTHON"]
-    assert (
-        run([python, "-c", "import sys; print(sys.version_info[1])"]).stdout
-        != b"%d\n" % sys.version_info[1]
-    )
+    python = node_python()
     run([python, "-c", "import mrjob"], status=1, cwd="/")
     return python
 
@@ -45,20 +39,59 @@ def test_the_nodes_are_found_out_and_their_bundle_is_uploaded_once(hadoop, bare_
     listed = run(["hadoop", "fs", "-ls", ".mrhash"]).stdout.decode()
     assert set(re.findall(r"^\S+(?= +1 )", listed, re.MULTILINE)) == {"-rw-------"}
 
-    (tmp_path / "helper.py").write_text("def size(line): return len(line)")
+    # It has new syntax, a package that the nodes lack, and a module that it does not ship.
+    (tmp_path / "helper.py").write_text("def size[T](line: T) -> int: return len(line)")
     (tmp_path / "job.py").write_text(
-        "from mrjob.job import MRJob\nimport helper\n"
+        "from mrjob.job import MRJob\nlazy import helper, sortedcontainers\n"
         "class Job(MRJob):\n"
-        "    FILES = ['helper.py']\n"
         "    def mapper(self, _, line): yield 'lines', 1 + 0 * helper.size(line)\n"
-        "    def reducer(self, key, values): yield key, sum(values)\n"
+        "    def reducer(self, key, values):\n"
+        "        yield key, [sum(values), *[*each for each in [sortedcontainers.SortedSet('ba')]]]\n"
         "if __name__ == '__main__': Job.run()\n"
     )
-    args = [*on_it, "--hadoop-bin", counting, folder, "-o", f"{hadoop.root}/out"]
-    second = cli("run", tmp_path / "job.py", *args)
-    assert hadoop.parts(f"{hadoop.root}/out") == [b'"lines"\t%d\n' % len(TEXT.splitlines())]
-    assert b"environment" not in second.stderr and b"nodes have" not in second.stderr
+    second = cli("run", tmp_path / "job.py", *on_it, folder)
+    assert second.stdout == b'"lines"\t[%d, "a", "b"]\n' % len(TEXT.splitlines())
+    assert b"nodes have" not in second.stderr and b"model: fold" in second.stderr
+
+    third = cli("wordcount", *on_it, "--hadoop-bin", counting, folder, "-o", f"{hadoop.root}/out")
+    assert b"environment" not in third.stderr
     assert (tmp_path / "calls").read_text().split() == ["fs", "jar"]
+
+
+def test_a_job_that_imports_what_only_the_nodes_have_runs_the_stock_way(bare_python, tmp_path):
+    run([bare_python, "-m", "venv", "--without-pip", tmp_path / "nodes"])
+    (tmp_path / "nodes/lib/python3.9/site-packages/theirs.py").write_text("NAME = 'theirs'")
+    (python := tmp_path / "python").write_text(
+        f'#!/bin/sh\n[ -n "$CONTAINER_ID" ] && exec {tmp_path}/nodes/bin/python "$@"\n'
+    )
+    python.chmod(0o755)
+    (tmp_path / "mine.py").write_text("NAME = 'mine'")
+    (tmp_path / "job.py").write_text(
+        "from mrjob.job import MRJob\nimport mine\n"
+        "class Job(MRJob):\n"
+        "    def mapper(self, _, line):\n"
+        "        import theirs\n"
+        "        yield theirs.NAME, mine.NAME\n"
+        "if __name__ == '__main__': Job.run()\n"
+    )
+    done = cli("run", tmp_path / "job.py", "-r", "hadoop", "--python-bin", python, stdin=b"a\n")
+    assert done.stdout == b'"theirs"\t"mine"\n'
+    assert b"the stock way, because it imports theirs" in done.stderr
+
+
+@pytest.mark.thorough
+def test_a_driver_gets_its_class_from_a_package_that_it_does_not_ship(bare_python, tmp_path):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/__init__.py").write_text("UNIT = 'kg'")
+    (tmp_path / "app/jobs.py").write_text(
+        "from mrhash import MRJob\nfrom . import UNIT\n"
+        "class A(MRJob):\n    def mapper(self, _, line): yield 'wrong', 0\n"
+        "class B(MRJob):\n    def mapper(self, _, line): print(line, UNIT, sep='\\t')\n"
+        "if __name__ == '__main__': A.run()\n"
+    )
+    (tmp_path / "main.py").write_text("from app.jobs import B\nB.run()")
+    args = ["main.py", "-r", "hadoop", "--python-bin", bare_python]
+    assert run([sys.executable, *args], b"5\n", cwd=tmp_path).stdout == b"5\tkg\n"
 
 
 def test_a_mismatch_names_both_sides_and_the_flag(hadoop, bare_python):

@@ -3,12 +3,13 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 from mrjob.job import MRJob
 
-if os.environ.get("mapreduce_task_id"):  # noqa: SIM112
+if "print" in sys.argv and "--mapper" in sys.argv:
     print("printed on import")
 
 

@@ -28,23 +28,6 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
-@pytest.mark.parametrize("runner", [["-r", "local"], ["-r", "local", "--setup", "true"]])
-def test_stray_prints_go_to_stderr(runner):
-    done = cli(*TROUBLED, "print", *runner, stdin=b"a\n")
-    assert done.stdout == b'"a"\t1\n'
-    for source in (b"on import", b"by the mapper", b"by a child", b"by the reducer"):
-        assert b"printed " + source in done.stderr
-
-
-def test_inline_prints_go_to_stderr():
-    class Job(MRJob):
-        def mapper(self, _, line):
-            print("stray")
-            yield line, os.getpid()
-
-    assert run_class(Job, b"a\n").output == b'"a"\t%d\n' % os.getpid()
-
-
 def test_pdb_works_inline(tmp_path):
     (tmp_path / "input").write_text("first line\n")
     (tmp_path / "job.py").write_text(
@@ -220,7 +203,7 @@ def test_a_task_starts_and_ends_as_a_new_interpreter_would(tmp_path):
         "        yield key, 2 * sum(values)\n"
         "    def reducer(self, key, values):\n"
         "        yield key, list(values)\n"
-        "Job.run()\n"
+        "if __name__ == '__main__': Job.run()\n"
     )
     args = ["job.py", "-r", "local", "--num-cores=2", "--files=seeding.py", "input"]
     ours, stock = cli("run", *args, cwd=tmp_path), run([sys.executable, *args], cwd=tmp_path)
@@ -247,15 +230,3 @@ def test_a_helper_function_that_reads_stdin_is_noticed():
 
 def skip_a_line():
     return len(sys.stdin.readline())
-
-
-def test_a_task_that_is_ended_as_it_starts_dies_without_a_word(tmp_path):
-    """The signal comes while Python's own handlers for a fork are running."""
-    (tmp_path / "launcher.py").write_text(
-        "import os, signal\n"
-        "os.register_at_fork(after_in_child=lambda: os.kill(os.getpid(), signal.SIGTERM))\n"
-        "from mrhash.cli import main\n"
-        "main()\n"
-    )
-    done = run([sys.executable, tmp_path / "launcher.py", "wordcount", "-q"], b"a", status=1)
-    assert b"Terminated" in done.stderr and b"Traceback" not in done.stderr

@@ -180,7 +180,7 @@ def test_input_is_read_as_stock_reads_it(text, tmp_path):
 
 def test_file_arguments_and_options_that_share_our_names(tmp_path):
     class Job:
-        FOLD = 10
+        FOLDS = 10
 
         def configure_args(self):
             super().configure_args()
@@ -193,7 +193,7 @@ def test_file_arguments_and_options_that_share_our_names(tmp_path):
 
         def mapper(self, _, line):
             for word in set(line.split()).difference(self.stop_words):
-                yield self.options.reducers + word, self.FOLD
+                yield self.options.reducers + word, self.FOLDS
 
         reducer = summed
 
