@@ -1,6 +1,6 @@
 """Moving between Arrow arrays, NumPy arrays and Python lists, without a copy where possible."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Buffer, Iterable, Iterator
 from itertools import chain, groupby
 from typing import Any
 
@@ -15,10 +15,17 @@ type Field = pa.Array | bytes
 # Arrow's view types, each with the plain type that holds the same values.
 VIEWED = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
 CACHE_BYTES = 2 << 20
+# A row of more than this travels alone, and is spared the copies that speed up small ones.
+LARGE_BYTES = 8 << 20
 
 
 def is_bytes(array: pa.Array) -> bool:
     return array.type in (pa.binary(), pa.string())
+
+
+def is_large(rows: pa.Table | pa.Array) -> bool:
+    """Say whether this is one row, of more than `LARGE_BYTES`."""
+    return len(rows) == 1 and rows.nbytes > LARGE_BYTES
 
 
 def offsets(array: pa.Array) -> np.ndarray:
@@ -39,7 +46,7 @@ def joined(array: pa.Array) -> np.ndarray:
     return data(array)[bounds[0] : bounds[-1]]
 
 
-def from_offsets(bounds: np.ndarray, content: bytes | np.ndarray) -> pa.Array:
+def from_offsets(bounds: np.ndarray, content: Buffer) -> pa.Array:
     buffers = [None, pa.py_buffer(bounds.astype(np.int32, copy=False)), pa.py_buffer(content)]
     return pa.Array.from_buffers(pa.binary(), len(bounds) - 1, buffers)
 

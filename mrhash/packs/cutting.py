@@ -19,6 +19,9 @@ def cut_packs(
     pack_bytes: int,
 ) -> Iterator[tuple[int, pa.Table]]:
     """Yield (partition, rows). A pack stores each key once. Keys and values keep their order."""
+    if len(columns) == 1:  # it may be too large to copy
+        yield int(partition_of_key[0]), columns.add_column(0, "key", distinct)
+        return
     key_order = order.by_number(partition_of_key)
     place_of_row = order.inverse(key_order).take(key_of_row)
     row_order = order.by_number(place_of_row)

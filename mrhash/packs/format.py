@@ -1,5 +1,6 @@
 """A pack's bytes: a checksum, a header, perhaps an index, and Arrow rows. See docs/packs.md."""
 
+import io
 import struct
 from typing import NamedTuple
 
@@ -24,14 +25,15 @@ class Pack(NamedTuple):
     key_index: Index | None = None  # if the reducer may probe the keys where they lie
 
     def to_bytes(self) -> bytes:
-        sink = pa.BufferOutputStream()
         fields = (self.priority, self.partition, self.mapper, self.sequence)
         index = self.key_index.to_bytes() if self.key_index else b""
-        sink.write(HEADER.pack(MAGIC, VERSION, *fields, len(index)) + index)
+        sink = io.BytesIO()  # which hands over its bytes without a copy
+        sink.write(bytes(CHECKSUM_BYTES) + HEADER.pack(MAGIC, VERSION, *fields, len(index)) + index)
         with pa.ipc.new_stream(sink, self.rows.schema) as writer:
             writer.write_table(self.rows)
-        checked = memoryview(sink.getvalue())
-        return mmh3.mmh3_x64_128_digest(checked) + checked
+        with sink.getbuffer() as content:
+            content[:CHECKSUM_BYTES] = mmh3.mmh3_x64_128_digest(content[CHECKSUM_BYTES:])
+        return sink.getvalue()
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str) -> Pack:

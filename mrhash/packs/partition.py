@@ -25,6 +25,10 @@ def java_hash(keys: pa.Array, seed: int) -> np.ndarray:
     >>> java_hash(pa.array([b"", b"a", b"\\xff\\x01"]), seed=1).tolist()
     [1, 128, 931]
     """
+    if len(keys) == 1 and len(key := arrays.joined(keys)) > SLICE_BYTES:
+        for piece in np.split(key, range(SLICE_BYTES, len(key), SLICE_BYTES)):
+            seed = int(java_hash(arrays.from_offsets(np.array([0, len(piece)]), piece), seed)[0])
+        return np.array([seed], np.uint32)
     bounds = arrays.offsets(keys)
     bounds = bounds - bounds[0]
     lengths = np.diff(bounds)

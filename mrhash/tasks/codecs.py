@@ -16,7 +16,7 @@ from mrjob.protocol import BytesValueProtocol, StandardJSONProtocol, TextValuePr
 from ..packs import arrays
 from ..protocol import RawKeyProtocol
 from . import jsontext
-from .rows import TEXT, native_column, split_fields, with_column
+from .rows import TEXT, line_bounds, native_column, split_fields, with_column
 
 type Read = Callable[[bytes], tuple[Any, Any]]
 type Write = Callable[[Any, Any], bytes]
@@ -69,10 +69,16 @@ class Codec:
         return keys, values.fill_null(b"") if self.hadoop_lines else values
 
     def to_lines(self, keys: pa.Array, values: pa.Array) -> bytes:
+        return b"".join(self.line_pieces(keys, values))
+
+    def line_pieces(self, keys: pa.Array, values: pa.Array) -> list[bytes | memoryview]:
+        """The rows' lines in one piece, or the fields of a large row, which are not copied."""
         is_tabless = values.type == TEXT and values.null_count
         tabs = pc.if_else(values.is_valid(), b"\t", b"") if is_tabless else b"\t"
-        lines = arrays.join_fields(*self.key_fields(keys), tabs, *self.value_fields(values), b"\n")
-        return arrays.joined(lines).tobytes()
+        fields = [*self.key_fields(keys), tabs, *self.value_fields(values), b"\n"]
+        if arrays.is_large(keys) or arrays.is_large(values):
+            return [f if isinstance(f, bytes) else arrays.joined(f).data for f in fields]
+        return [arrays.joined(arrays.join_fields(*fields)).tobytes()]
 
     def read_block(self, block: bytes) -> Iterable[tuple[Any, Any]]:
         """The pairs in a block of lines."""
@@ -108,6 +114,9 @@ class BytesValueCodec(Codec):
 class TextValueCodec(Codec):
     def read_block(self, block: bytes) -> Iterable[tuple[Any, Any]]:
         try:
+            if len(block) > arrays.LARGE_BYTES:
+                view, bounds = memoryview(block), zip(*line_bounds(block))
+                return [(None, str(view[a:b], "utf-8").rstrip("\r")) for a, b in bounds]
             text = block.decode()
         except UnicodeDecodeError:  # the protocol then decides line by line
             return super().read_block(block)
@@ -129,7 +138,7 @@ class JSONCodec(Codec):
         return None
 
     def decode(self, rows: pa.Table, starts: np.ndarray) -> tuple[list[Any], list[Any]]:
-        keys = self.decode_keys(arrays.whole(rows["key"]).take(starts))
+        keys = self.decode_keys(arrays.subset(arrays.whole(rows["key"]), starts))
         return keys, self.decode_values(arrays.whole(rows["value"]))
 
     def to_columns(self, block: bytes) -> tuple[pa.Array, pa.Array]:

@@ -47,7 +47,8 @@ class LineWriter:
     def add_columns(self, keys: pa.Array, values: pa.Array | pa.Scalar) -> None:
         if isinstance(values, pa.Scalar):
             values = pa.repeat(values, len(keys))
-        self._stream.write(self.codec.to_lines(keys, values))
+        for piece in self.codec.line_pieces(keys, values):
+            self._stream.write(piece)
 
     def add_lines(self, block: bytes) -> None:
         self._stream.write(block)
@@ -221,6 +222,14 @@ class Collector(io.RawIOBase):
         if not pairs:
             return
         self._send_written(len(self._written))
+        if pairs > 1 and self._long_bytes > 2 * HEAVIEST_BATCH_BYTES:  # the last pair goes alone
+            lists = (self._keys, self._values, self._lines)
+            last = [(items, items.pop()) for items in lists if items]
+            self._long_bytes = 0
+            self._send_pairs()
+            while last:
+                list.append(*last.pop())
+            pairs = 1
         if isinstance(self._codec, JSONCodec):
             keys, values = self._columns(self._codec, may_count)
             size = keys.nbytes + (values.nbytes if isinstance(values, pa.Array) else 0)

@@ -14,6 +14,8 @@ import pyarrow.compute as pc
 from ..packs import arrays
 from .rows import SCALARS, TEXT, native_column
 
+PIECE_CHARACTERS = 1 << 20
+
 _quote = json.encoder.encode_basestring_ascii
 
 
@@ -35,12 +37,27 @@ flat_snapshot = _encoder(None)
 
 def column(items: list[Any], types: set[type]) -> pa.Array:
     """Scalars and `snapshot`s, whose types are given, as a native column or else as text."""
+    if len(items) == 1 and (large := _large_text(items[0])):
+        return arrays.from_offsets(np.array([0, len(large)]), large)
     native = native_column(items, types)
     if native is not None:
         return native
     if not types.isdisjoint(SCALARS):
         items = [snapshot(item, 0) if type(item) in SCALARS else item for item in items]
     return pa.array([text for (text,) in items], TEXT)
+
+
+def _large_text(item: Any) -> bytes | bytearray | None:
+    """Encode a string or a snapshot of over a megabyte, with no other copy of it on the way."""
+    if type(item) is tuple and len(item[0]) > PIECE_CHARACTERS:
+        return item[0].encode()
+    if type(item) is not str or len(item) <= PIECE_CHARACTERS:
+        return None
+    text = bytearray(b'"')
+    for at in range(0, len(item), PIECE_CHARACTERS):
+        text += _quote(item[at : at + PIECE_CHARACTERS])[1:-1].encode()
+    text += b'"'
+    return text
 
 
 def fields(values: pa.Array) -> list[arrays.Field]:
@@ -81,6 +98,8 @@ def _escaped(strings: pa.Array) -> pa.Array:
 def decode(values: pa.Array) -> list[Any]:
     if values.type != TEXT:
         return arrays.to_list(values)
+    if arrays.is_large(values):
+        return [_decode_one(arrays.joined(values).data)]
     listed = arrays.joined(arrays.join_fields(values, b","))[:-1].tobytes()
     try:
         with _without_collections():
@@ -104,13 +123,13 @@ def _without_collections() -> Iterator[None]:
             gc.enable()
 
 
-def _decode_one(text: bytes | None) -> Any:
+def _decode_one(text: bytes | memoryview | None) -> Any:
     if text is None:
         raise ValueError("a line has no tab, so it is not a key and a JSON value")
     try:
-        return json.loads(text.decode())
+        return json.loads(str(text, "utf-8"))
     except ValueError as error:
-        raise ValueError(f"{text[:80]!r} is not JSON: {error}") from None
+        raise ValueError(f"{bytes(text[:80])!r} is not JSON: {error}") from None
 
 
 def integers_or_text(values: pa.Array) -> pa.Array:

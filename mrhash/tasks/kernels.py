@@ -37,6 +37,8 @@ def count(rows: pa.Table) -> pa.Table:
 
 def repeats(rows: pa.Table) -> pa.Table | None:
     """For any reducer: where all the values are the same, keep their number."""
+    if arrays.is_large(rows):
+        return None
     values = rows["value"]
     first = values[0]
     if values.null_count != len(values):
@@ -114,6 +116,8 @@ def extreme(rows: pa.Table, function: str) -> pa.Table | None:
 
 def distinct(rows: pa.Table) -> pa.Table | None:
     """The first row of each key and value."""
+    if arrays.is_large(rows):
+        return make_rows(rows["key"], rows["value"])
     if rows["value"].type == pa.null():
         return make_rows(*count(rows).columns[:2])
     numbered = rows.append_column("row", pa.array(np.arange(len(rows))))

@@ -43,7 +43,7 @@ def are_distinct(rows: pa.Table) -> bool:
 def number_keys(rows: pa.Table) -> tuple[pa.Array, np.ndarray]:
     """The distinct keys, and each row's index among them."""
     keys = arrays.whole(rows["key"])
-    if are_distinct(rows):
+    if are_distinct(rows) or len(rows) == 1:
         return keys, np.arange(len(keys), dtype=np.int32)
     return number(keys)
 

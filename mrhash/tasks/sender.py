@@ -5,14 +5,18 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from ..packs import cutting, partition
+from ..errors import MRHashError
+from ..packs import arrays, cutting, partition
 from ..packs.format import Pack
 from . import reporter, spill
 from .codecs import Codec
 from .ports import Port
 from .rows import TEXT, make_rows, number_keys
 from .sorting import rank_keys
-from .spec import TaskSpec
+from .spec import MB, RESIDENT_BYTES, TaskSpec
+
+# A task holds up to this many copies of a large pair while it merges, decodes and writes them.
+PAIR_COPIES, ALWAYS_ALLOWED_BYTES = 6, 64 * MB
 
 
 class Sender:
@@ -23,10 +27,16 @@ class Sender:
         self._pack_bytes = min(cutting.PACK_BYTES, spec.table_bytes // 4)
         if self._partitioner == "range":  # reducers merge these packs as they are
             self._pack_bytes = spill.slice_bytes(spec.table_bytes)
+        self._largest = max((spec.memory - RESIDENT_BYTES) // PAIR_COPIES, ALWAYS_ALLOWED_BYTES)
         self._reached: set[int] = set()
 
     def send(self, rows: pa.Table, assign: partition.Partitioner | None = None) -> None:
         """`assign` takes the place of the plan's partitioner."""
+        if arrays.is_large(rows) and rows.nbytes > self._largest + MB:
+            raise MRHashError(
+                f"a key and its value take {rows.nbytes // MB} MB as the job's protocol writes "
+                f"them, and a task can carry {self._largest // MB} MB: raise --task-memory"
+            )
         if self._partitioner == "range":  # the runner chooses each reducer's keys once it has all
             keys, key_of_row = rank_keys(rows, self._codec)
             partition_of_key = np.zeros(len(keys), np.int32)

@@ -14,6 +14,8 @@ SAMPLE_ROWS = 2048  # enough to see repeats among a few million rows
 
 def rank_keys(rows: pa.Table, codec: Codec) -> tuple[pa.Array, np.ndarray]:
     """The text of the distinct keys, in order, and each row's index among them."""
+    if len(rows) == 1:
+        return codec.key_text(rows["key"]), np.zeros(1, np.int32)
     if _has_many_repeats(rows):
         keys, key_of_row = number_keys(rows)
         texts = codec.key_text(keys)
@@ -32,8 +34,10 @@ def rank_keys(rows: pa.Table, codec: Codec) -> tuple[pa.Array, np.ndarray]:
 def sort_rows(rows: pa.Table, codec: Codec, by_value: bool) -> pa.Table:
     """Sort on the text of the key, and perhaps of the value."""
     rows = codec.encoded(rows, "key")
+    rows = codec.encoded(rows, "value") if by_value else rows
+    if len(rows) == 1:
+        return rows
     if by_value:
-        rows = codec.encoded(rows, "value")
         return rows.take(order.by_bytes(rows["value"], within=rank_keys(rows, codec)[1]))
     if _has_many_repeats(rows):
         return rows.take(order.by_number(rank_keys(rows, codec)[1]))

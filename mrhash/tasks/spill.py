@@ -10,6 +10,8 @@ import tempfile
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from functools import total_ordering
+from operator import eq, lt
 from typing import Any
 
 import pyarrow as pa
@@ -106,6 +108,28 @@ class Runs:
         return list(map(spool.write, pieces))
 
 
+@total_ordering
+class _LargeText:
+    """Compares as its bytes would, but copies only a piece of them at a time."""
+
+    def __init__(self, text: pa.Buffer) -> None:
+        self._text = memoryview(text)
+
+    def _first_difference(self, other: Any) -> tuple[bytes, bytes]:
+        texts = (self._text, other._text if isinstance(other, _LargeText) else other)
+        for at in range(0, len(self._text) + 1, step := arrays.CACHE_BYTES):
+            own, theirs = (bytes(text[at : at + step]) for text in texts)
+            if own != theirs:
+                break
+        return own, theirs
+
+    def __eq__(self, other: object) -> bool:
+        return bool(eq(*self._first_difference(other)))
+
+    def __lt__(self, other: bytes | _LargeText) -> bool:
+        return bool(lt(*self._first_difference(other)))
+
+
 class _Cursor:
     """The unmerged front of one run. It reads as a sequence of sort keys, for `bisect`."""
 
@@ -131,12 +155,22 @@ class _Cursor:
         taken, self._rows = self._rows.slice(0, rows), self._rows.slice(rows)
         return taken
 
+    def take_large(self) -> list[pa.Table]:
+        """Take the last row if it is large. A large row is never followed by another here."""
+        assert self._rows is not None
+        if not arrays.is_large(last := self._rows.slice(len(self) - 1)):
+            return []
+        self._rows = self._rows.slice(0, len(self) - 1)
+        return [last]
+
     def __len__(self) -> int:
         return 0 if self._rows is None else len(self._rows)
 
-    def __getitem__(self, row: int) -> list[bytes]:
+    def __getitem__(self, row: int) -> list[bytes | _LargeText]:
         assert self._rows is not None
-        return [self._rows[name][row].as_py() or b"" for name in self._names]
+        cells = [self._rows[name][row] for name in self._names]
+        texts = [cell.as_buffer() or b"" for cell in cells]
+        return [_LargeText(t) if len(t) > arrays.LARGE_BYTES else bytes(t) for t in texts]
 
 
 def merge(runs: list[Iterator[pa.Table]], codec: Codec, by_value: bool) -> Iterator[pa.Table]:
@@ -148,12 +182,22 @@ def merge(runs: list[Iterator[pa.Table]], codec: Codec, by_value: bool) -> Itera
         cursors = [cursor for cursor in cursors if len(cursor)]
         if not cursors:
             return
-        # Unread rows cannot come before the lowest of the last rows read, so up to it all is safe.
-        fronts = [(cursor[-1], at) for at, cursor in enumerate(cursors) if cursor.has_more]
-        bound, limiting = min(fronts, default=(None, 0))
-        parts = []
-        for at, cursor in enumerate(cursors):
-            search: Callable[[Any, Any], int] = bisect_right if at <= limiting else bisect_left
-            if safe := len(cursor) if bound is None else search(cursor, bound):
-                parts.append(cursor.take(safe))
-        yield parts[0] if len(parts) == 1 else sort_rows(codec.concat(parts), codec, by_value)
+        parts, large = _next_rows(cursors)
+        if parts:
+            yield parts[0] if len(parts) == 1 else sort_rows(codec.concat(parts), codec, by_value)
+        yield from large
+        del parts, large
+
+
+def _next_rows(cursors: list[_Cursor]) -> tuple[list[pa.Table], list[pa.Table]]:
+    """Take the rows that no unread row comes before. If the last is large, return it apart."""
+    # Unread rows cannot come before the lowest of the last rows read, so up to it all is safe.
+    fronts = ((cursor[-1], at) for at, cursor in enumerate(cursors) if cursor.has_more)
+    bound, limiting = min(fronts, default=(None, 0))
+    large = [] if bound is None else cursors[limiting].take_large()
+    parts = []
+    for at, cursor in enumerate(cursors):
+        search: Callable[[Any, Any], int] = bisect_right if at <= limiting else bisect_left
+        if safe := len(cursor) if bound is None else search(cursor, bound):
+            parts.append(cursor.take(safe))
+    return parts, large

@@ -60,20 +60,29 @@ class Table:
         key_type = arrays.VIEWED.get(keys.type, keys.type)
         if isinstance(values, pa.Array):
             self.add_rows(make_rows(keys.cast(key_type), values))
-        elif key_type not in arrays.VIEWED.values():
-            self.add_rows(make_rows(keys, pa.repeat(values, len(keys))))
+        elif key_type not in arrays.VIEWED.values() or arrays.is_large(keys):
+            self.add_rows(make_rows(keys.cast(key_type), pa.repeat(values, len(keys))))
         elif len(keys):
             if self._tallied != (key_type, values):
                 self._close_tally()
                 self._tallied = (key_type, values)
-            self._append_tallied(self._tally.count(keys), None)
-            self._make_room()
+            left = self._tally.count(keys)
+            if left.nbytes > arrays.LARGE_BYTES:
+                self.add_rows(make_rows(left.view(key_type), pa.repeat(values, len(left))))
+            else:
+                self._append_tallied(left, None)
+                self._make_room()
 
     def add_lines(self, block: bytes) -> None:
         self.add_columns(*self.codec.to_columns(block))
 
     def add_rows(self, rows: pa.Table) -> None:
-        if len(rows):
+        if rows.nbytes > arrays.LARGE_BYTES and arrays.row_sizes(rows).max() > arrays.LARGE_BYTES:
+            for some in arrays.slices(rows, arrays.LARGE_BYTES):  # a large row passes through alone
+                self.flush()
+                self._append(some)
+            self.flush()
+        elif len(rows):
             self._close_tally()
             has_doubled = self._bytes >= max(EAGER_BYTES, 2 * self._combined_bytes)
             if self._eager and has_doubled and not self._paused_fills:
