@@ -137,12 +137,15 @@ def join_fields(*fields: Field) -> pa.Array:
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(column, pa.Array):
         return column
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    filled = [chunk for chunk in column.chunks if len(chunk)]
+    return filled[0] if len(filled) == 1 else column.combine_chunks()
 
 
 def to_list(column: pa.Array | pa.ChunkedArray) -> list[Any]:
     """`to_pylist`, by way of NumPy where that is exact: it is several times faster."""
     array = whole(column)
+    if array.type == pa.binary() and is_large(array):
+        return [joined(array).tobytes()]
     if is_bytes(array) or (array.type in (pa.int64(), pa.float64()) and not array.null_count):
         return array.to_numpy(zero_copy_only=False).tolist()
     return [None] * len(array) if array.type == pa.null() else array.to_pylist()

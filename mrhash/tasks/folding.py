@@ -122,8 +122,8 @@ class Folder:
             keys, values, states = self._decode(rows, bounds[:-1])
             counts = rows["count"].to_numpy()
             repeats = counts.tolist() if states or counts.max() > 1 else None
-            continues = rows["key"][0] == last_text
-            last_text = rows["key"][-1]
+            continues = rows["key"][:1] == last_text
+            last_text = rows["key"][-1:]
             edges = bounds.tolist()
             for next_key, start, end in zip(keys, edges, edges[1:]):
                 if not continues:

@@ -85,9 +85,9 @@ class Groups:
             # Another protocol may read a key out of any part of the line, so each row is a run.
             bounds = order.run_starts(rows["key"]) if codec.columnar else np.arange(len(rows) + 1)
             keys, values = codec.decode(rows, bounds[:-1])
-            if codec.columnar and rows["key"][0] == last_text:
+            if codec.columnar and rows["key"][:1] == last_text:
                 keys[0] = last_key  # the very object, which the reducer may have changed
-            last_text, last_key = rows["key"][-1], keys[-1]
+            last_text, last_key = rows["key"][-1:], keys[-1]
 
             self._rows_before += len(self.rows or ())
             self.rows, self._bounds, self._keys = rows, bounds, iter(keys)

@@ -120,6 +120,10 @@ def _write_folds(
     last_key: list[pa.Table] = []  # held back, because its rows may go on in the next slice
     rows = next(tables, None)
     while rows is not None:
+        if arrays.is_large(rows):  # the kernels would copy it too often
+            tables, rows = chain(last_key, iter([rows]), tables), None
+            collector.add_pairs(folder.write(tables))
+            return
         rows = codec.concat([*last_key, codec.encoded(rows, "key")])
         combined = folder.vectorised(rows)
         if combined is None or not folder.result_column:

@@ -112,8 +112,8 @@ class Runs:
 class _LargeText:
     """Compares as its bytes would, but copies only a piece of them at a time."""
 
-    def __init__(self, text: pa.Buffer) -> None:
-        self._text = memoryview(text)
+    def __init__(self, text: memoryview) -> None:
+        self._text = text
 
     def _first_difference(self, other: Any) -> tuple[bytes, bytes]:
         texts = (self._text, other._text if isinstance(other, _LargeText) else other)
@@ -138,6 +138,7 @@ class _Cursor:
         self._names = ["key", "value"] if by_value else ["key"]
         self._low_water = 0
         self._rows: pa.Table | None = None
+        self._ends_large = False
         self.has_more = True
 
     def refill(self) -> None:
@@ -147,7 +148,7 @@ class _Cursor:
             if piece is None:
                 self.has_more = False
             elif len(piece):
-                self._low_water = len(piece) // 2
+                self._low_water, self._ends_large = len(piece) // 2, arrays.is_large(piece)
                 self._rows = self._codec.concat([self._rows, piece]) if len(self) else piece
 
     def take(self, rows: int) -> pa.Table:
@@ -158,9 +159,10 @@ class _Cursor:
     def take_large(self) -> list[pa.Table]:
         """Take the last row if it is large. A large row is never followed by another here."""
         assert self._rows is not None
-        if not arrays.is_large(last := self._rows.slice(len(self) - 1)):
+        if not self._ends_large:
             return []
-        self._rows = self._rows.slice(0, len(self) - 1)
+        self._ends_large = False
+        last, self._rows = self._rows.slice(len(self) - 1), self._rows.slice(0, len(self) - 1)
         return [last]
 
     def __len__(self) -> int:
@@ -168,9 +170,10 @@ class _Cursor:
 
     def __getitem__(self, row: int) -> list[bytes | _LargeText]:
         assert self._rows is not None
-        cells = [self._rows[name][row] for name in self._names]
-        texts = [cell.as_buffer() or b"" for cell in cells]
-        return [_LargeText(t) if len(t) > arrays.LARGE_BYTES else bytes(t) for t in texts]
+        if self._ends_large and row in (-1, len(self) - 1):  # indexing Arrow would copy it
+            cells = [arrays.whole(self._rows[name].slice(len(self) - 1)) for name in self._names]
+            return [_LargeText(arrays.joined(cell).data) for cell in cells]
+        return [self._rows[name][row].as_py() or b"" for name in self._names]
 
 
 def merge(runs: list[Iterator[pa.Table]], codec: Codec, by_value: bool) -> Iterator[pa.Table]:

@@ -31,6 +31,17 @@ def weight(rows: pa.Table) -> int:
     return int(2 * key_bytes + value_bytes + state_bytes + (8 + ROW_WEIGHT_BYTES) * len(rows))
 
 
+def _has_large(keys: pa.Array) -> bool:
+    """Say whether any of these strings or views is large."""
+    if keys.get_total_buffer_size() <= arrays.LARGE_BYTES or not len(keys):
+        return False
+    if keys.type in arrays.VIEWED:
+        sizes = np.frombuffer(keys.buffers()[1], np.int32)[4 * keys.offset :: 4][: len(keys)]
+    else:
+        sizes = np.diff(arrays.offsets(keys))
+    return bool(sizes.max() > arrays.LARGE_BYTES)
+
+
 class Table:
     """Rows in order of arrival. When they cannot be made to fit, `overflow` gets them all."""
 
@@ -60,18 +71,14 @@ class Table:
         key_type = arrays.VIEWED.get(keys.type, keys.type)
         if isinstance(values, pa.Array):
             self.add_rows(make_rows(keys.cast(key_type), values))
-        elif key_type not in arrays.VIEWED.values() or arrays.is_large(keys):
+        elif key_type not in arrays.VIEWED.values() or _has_large(keys):
             self.add_rows(make_rows(keys.cast(key_type), pa.repeat(values, len(keys))))
         elif len(keys):
             if self._tallied != (key_type, values):
                 self._close_tally()
                 self._tallied = (key_type, values)
-            left = self._tally.count(keys)
-            if left.nbytes > arrays.LARGE_BYTES:
-                self.add_rows(make_rows(left.view(key_type), pa.repeat(values, len(left))))
-            else:
-                self._append_tallied(left, None)
-                self._make_room()
+            self._append_tallied(self._tally.count(keys), None)
+            self._make_room()
 
     def add_lines(self, block: bytes) -> None:
         self.add_columns(*self.codec.to_columns(block))
