@@ -16,6 +16,7 @@ from . import jsontext
 from .codecs import Codec, JSONCodec
 from .inputs import universal_newlines
 from .rows import SCALARS, as_native
+from .table import Table
 
 # A batch is large enough to hide the cost of each Arrow call, and small enough for the cache.
 BATCH_PAIRS = 16384
@@ -222,6 +223,7 @@ class Collector(io.RawIOBase):
         if not pairs:
             return
         self._send_written(len(self._written))
+        is_large = self._long_bytes > arrays.LARGE_BYTES
         if pairs > 1 and self._long_bytes > 2 * HEAVIEST_BATCH_BYTES:  # the last pair goes alone
             lists = (self._keys, self._values, self._lines)
             last = [(items, items.pop()) for items in lists if items]
@@ -230,6 +232,8 @@ class Collector(io.RawIOBase):
             while last:
                 list.append(*last.pop())
             pairs = 1
+        if is_large and isinstance(self._sink, Table):
+            self._sink.flush()  # before the pair is copied, since flushing takes memory too
         if isinstance(self._codec, JSONCodec):
             keys, values = self._columns(self._codec, may_count)
             size = keys.nbytes + (values.nbytes if isinstance(values, pa.Array) else 0)

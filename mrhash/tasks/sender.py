@@ -13,30 +13,28 @@ from .codecs import Codec
 from .ports import Port
 from .rows import TEXT, make_rows, number_keys
 from .sorting import rank_keys
-from .spec import MB, RESIDENT_BYTES, TaskSpec
+from .spec import DEFAULT_MEMORY, MB, RESIDENT_BYTES, TaskSpec
 
-# A task holds up to this many copies of a large pair while it merges, decodes and writes them.
-PAIR_COPIES, ALWAYS_ALLOWED_BYTES = 6, 64 * MB
+# A task holds up to this many copies of a large value, and one more of a large key.
+COPIES = 6
 
 
 class Sender:
-    def __init__(self, spec: TaskSpec, port: Port, codec: Codec) -> None:
+    def __init__(self, spec: TaskSpec, port: Port, codec: Codec, copies: int = COPIES) -> None:
         self.packs = self.rows = 0
         self.port, self._codec = port, codec
         self._partitioner = spec.plan.partitioner
         self._pack_bytes = min(cutting.PACK_BYTES, spec.table_bytes // 4)
         if self._partitioner == "range":  # reducers merge these packs as they are
             self._pack_bytes = spill.slice_bytes(spec.table_bytes)
-        self._largest = max((spec.memory - RESIDENT_BYTES) // PAIR_COPIES, ALWAYS_ALLOWED_BYTES)
+        # A task with less than the default memory may still carry as much as one with the default.
+        self._room, self._copies = max(spec.memory, DEFAULT_MEMORY) - RESIDENT_BYTES, copies
         self._reached: set[int] = set()
 
     def send(self, rows: pa.Table, assign: partition.Partitioner | None = None) -> None:
         """`assign` takes the place of the plan's partitioner."""
-        if arrays.is_large(rows) and rows.nbytes > self._largest + MB:
-            raise MRHashError(
-                f"a key and its value take {rows.nbytes // MB} MB as the job's protocol writes "
-                f"them, and a task can carry {self._largest // MB} MB: raise --task-memory"
-            )
+        if arrays.is_large(rows):
+            self._check_fits(rows)
         if self._partitioner == "range":  # the runner chooses each reducer's keys once it has all
             keys, key_of_row = rank_keys(rows, self._codec)
             partition_of_key = np.zeros(len(keys), np.int32)
@@ -62,6 +60,14 @@ class Sender:
     def report(self, stderr: BinaryIO) -> None:
         reporter.count(stderr, "packs", self.packs)
         reporter.count(stderr, "rows packed", self.rows)
+
+    def _check_fits(self, row: pa.Table) -> None:
+        needed = self._copies * (row.nbytes // MB) + row["key"].nbytes // MB
+        if needed * MB > self._room:
+            raise MRHashError(
+                f"one key and its value take {row.nbytes // MB} MB once encoded, which is more "
+                f"than a task can carry: raise --task-memory to {needed + RESIDENT_BYTES // MB}M"
+            )
 
     def _send_pack(self, number: int, rows: pa.Table) -> None:
         self.port.send(Pack(number, self.port.number, self.packs, rows))

@@ -56,7 +56,7 @@ def test_large_keys_are_summed(attributes):
 
 @pytest.mark.usefixtures("small_is_large")
 def test_a_pair_that_cannot_fit_is_refused(monkeypatch):
-    monkeypatch.setattr(sender, "ALWAYS_ALLOWED_BYTES", 0)
+    monkeypatch.setattr(sender, "DEFAULT_MEMORY", 0)
     with pytest.raises(MRHashError, match=r"take 2 MB .* raise --task-memory"):
         fold_pairs(folds.Max, [("k", "x" * (2 << 20))], "--task-memory", "64M")
 
@@ -86,7 +86,7 @@ if __name__ == "__main__":
 def test_the_largest_values_that_are_allowed_fit(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("job.py").write_text(JOB)
-    Path("in").write_text(f"{sender.ALWAYS_ALLOWED_BYTES >> 20}\n")
+    Path("in").write_text("64\n")
     job = subprocess.Popen([*MRHASH, "run", "job.py", "-q", "-r", "local", "in", "-o", "out"])
     _, status, usage = os.wait4(job.pid, 0)
     job.returncode = status
