@@ -232,6 +232,14 @@ class RunnerBridge(MRJobRunner):
                 is_yet_to_be_made = path in self._dir_to_archive_path.values()
                 if files.is_local(path) and not is_yet_to_be_made:
                     files.size(files.local_path(path))  # raises if it is missing
-        if self.alias != "inline":
-            _ = self.entry  # now, so that a later edit changes nothing
         super().run()
+
+    def _create_dir_archives(self) -> None:
+        """mrjob begins a run with this, so here the job's code is fixed against later edits."""
+        super()._create_dir_archives()
+        if self.alias != "inline":
+            _ = self.entry
+        self.take_snapshot()
+
+    def take_snapshot(self) -> None:
+        """Copy the script and the shipped files, if the runner would otherwise read them later."""

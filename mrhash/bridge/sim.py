@@ -68,10 +68,15 @@ class SimBridge(RunnerBridge):
     def _dist_cache_dir(self, step_num: int) -> str:
         return os.path.join(self._get_local_tmp_dir(), "cache")
 
+    def take_snapshot(self) -> None:
+        if self.alias == "local":
+            self._create_setup_wrapper_scripts()
+        with sim_files.replaced():
+            super()._create_dist_cache_dir(0)
+        _ = self.plans  # which come from the source
+
     def _create_dist_cache_dir(self, step_num: int) -> None:
-        """Copy what is shipped only once, so that every step runs the same script."""
-        if not os.path.exists(self._dist_cache_dir(step_num)):
-            super()._create_dist_cache_dir(step_num)
+        """Do nothing, since every step uses the snapshot."""
 
     def _run_step(self, step: dict[str, Any], step_num: int) -> None:
         self.announce(step_num)
@@ -111,7 +116,6 @@ class SimBridge(RunnerBridge):
         asked = str(jobconf_from_dict(self.site(step_num).jobconf, "mapreduce.job.maps") or 0)
         if not re.fullmatch(r"\s*[+-]?\d{1,9}\s*", asked) or int(asked) > MOST_LOCAL_MAPPERS:
             raise SettingError(f"mapreduce.job.maps is {asked!r}: use 1 to {MOST_LOCAL_MAPPERS}")
-        self._create_dist_cache_dir(step_num)
         try:
             local.StepRun(self, step_num).run()
         except (SplitError, StepFailedException) as error:

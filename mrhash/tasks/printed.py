@@ -32,7 +32,7 @@ class Printed(io.BufferedIOBase):
         """`spool` is the file that descriptor 1 writes to, if that has been taken over."""
         self.next_read: Read | None = None  # how the next step reads this task's output
         self.destination: Destination | None = None
-        self.text: Any = io.TextIOWrapper(  # type: ignore[type-var]
+        self.text: Any = io.TextIOWrapper(
             self,
             getattr(sys.stdout, "encoding", None),
             getattr(sys.stdout, "errors", None),

@@ -46,7 +46,7 @@ def test_the_nodes_are_found_out_and_their_bundle_is_uploaded_once(hadoop, bare_
         "class Job(MRJob):\n"
         "    def mapper(self, _, line): yield 'lines', 1 + 0 * helper.size(line)\n"
         "    def reducer(self, key, values):\n"
-        "        yield key, [sum(values), *[*each for each in [sortedcontainers.SortedSet('ba')]]]\n"
+        "        yield key, [sum(values), *[*s for s in [sortedcontainers.SortedSet('ba')]]]\n"
         "if __name__ == '__main__': Job.run()\n"
     )
     second = cli("run", tmp_path / "job.py", *on_it, folder)

@@ -332,7 +332,7 @@ def test_a_job_that_failed_can_use_its_step_output_dir_again(write, tmp_path):
 @pytest.mark.parametrize(
     "top",
     [
-        "import warnings; warnings.filterwarnings('error', module='(?!mrjob)', category=DeprecationWarning)",
+        "import warnings; warnings.filterwarnings('error', '', DeprecationWarning, '(?!mrjob)')",
         "import multiprocessing; multiprocessing.set_start_method('spawn')",
         "import sys; sys.set_lazy_imports('all')",
     ],

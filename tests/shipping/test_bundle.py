@@ -47,7 +47,8 @@ def test_it_brings_its_own_python_to_a_node_with_another(tmp_path):
         "lazy import pyarrow\n"
         "del os.environ['PYTHONHOME']\n"
         "subprocess.run([sys.executable, '-c', 'import pyarrow'], check=True)\n"
-        "print(sys.version_info[1], zoneinfo.ZoneInfo('Asia/Tokyo'), 'SSL_CERT_FILE' in os.environ)\n"
+        "print(sys.version_info[1], zoneinfo.ZoneInfo('Asia/Tokyo'))\n"
+        "print('SSL_CERT_FILE' in os.environ)\n"
         "print(len(ssl.create_default_context().get_ca_certs()))\n"
     )
     env = unpacked(tmp_path, "--module", tmp_path / "mine.py")
