@@ -1,6 +1,8 @@
-"""Local tasks are forks, so a patch here makes them stop at chosen records."""
+"""Local tasks import this module for their job, so a patch here stops them at chosen records."""
 
 import gzip
+import json
+import os
 import random
 import tempfile
 from contextlib import contextmanager
@@ -26,6 +28,14 @@ from tests.tables import KINDS, as_csv, from_csv, made_up, sql_join
 @contextmanager
 def stopping(after, pieces=2, again=0.0):
     """Each task stops after that many records, and a piece by chance at each atom."""
+    with (
+        mock.patch.dict(os.environ, STOP_TASKS=json.dumps([after, pieces, again])),
+        mock.patch("mrhash.runners.local.REFRESH_SECONDS", 0.01),
+    ):
+        yield
+
+
+def patch_this_task(after, pieces, again):
     seen = []
 
     def offer(help, estimate):
@@ -37,12 +47,15 @@ def stopping(after, pieces=2, again=0.0):
         )
         return [1 / pieces] * pieces if is_due and estimate.can_stop else None
 
-    with (
-        mock.patch.multiple(MachineHelp, offer=offer, poll_seconds=0),
-        mock.patch.multiple(pace, STRIDE=1),
-        mock.patch("mrhash.runners.local.REFRESH_SECONDS", 0.01),
-    ):
-        yield
+    MachineHelp.offer, MachineHelp.poll_seconds, pace.STRIDE = offer, 0, 1
+
+
+if "STOP_TASKS" in os.environ:
+    patch_this_task(*json.loads(os.environ["STOP_TASKS"]))
+
+
+class StoppedWordCount(WordCount):
+    """Its tasks import this module."""
 
 
 class Lists(MRJob):
@@ -146,7 +159,7 @@ def test_batches_of_several_files(tmp_path):
     for name in "abc":
         (tmp_path / f"{name}.gz").write_bytes(gzip.compress(f"\ufeff{name} b\n".encode() * 50_000))
     with stopping(after=1, pieces=3):
-        split = run_class(WordCount, args=["-D", "mapreduce.job.maps=1", tmp_path])
+        split = run_class(StoppedWordCount, args=["-D", "mapreduce.job.maps=1", tmp_path])
     assert split.statistics[0]["pieces"] == 3
     assert split.output == run_class(WordCount, args=["--no-rebalance", tmp_path]).output
 
