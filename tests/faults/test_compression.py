@@ -124,3 +124,20 @@ def test_what_hadoop_would_misread_is_refused(name, stored, said):
 @pytest.mark.parametrize("text", [b"ORC\nELF\n", b"SEQ\tID\n", b"PAR1,PAR2\n", b"ustar " * 99])
 def test_text_that_starts_like_a_container_is_read(text):
     inputs.check_start(text, "text")
+
+
+COMMAND_JOB = """
+from mrjob.job import MRJob
+class Job(MRJob):
+    def mapper_cmd(self):
+        return "cat"
+if __name__ == "__main__":
+    Job.run()
+"""
+
+
+def test_a_step_that_runs_the_stock_way_reads_every_codec():
+    for name, write in WRITERS.items():
+        Path(name).write_bytes(write(b"x\n") * 2)
+    Path("job.py").write_text(COMMAND_JOB)
+    assert cli("run", "job.py", "-r", "local", *WRITERS).stdout == b"x\n" * 2 * len(WRITERS)

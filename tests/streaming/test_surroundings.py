@@ -1,6 +1,7 @@
 """What a script finds around it: its locale, its archives and its modules."""
 
 import os
+import shutil
 import sys
 import tarfile
 from pathlib import Path
@@ -69,3 +70,10 @@ def test_an_archive_writes_nothing_outside_its_folder(members):
     with pytest.raises(FileError, match=r"cannot unpack a\.tar"):
         archives.unpack(tar_of(*members), "env")
     assert Path("outside").read_text() == "kept"
+
+
+def test_a_mapper_may_be_an_absolute_link_in_an_archive():
+    Path("in").write_text("abc\n")
+    archive = tar_of(("bin/cut", tarfile.SYMTYPE, shutil.which("cut")))
+    flags = ["-archives", f"{archive}#tools", "-mapper", "tools/bin/cut -c2", "-input", "in"]
+    assert cli("streaming", "-r", "local", *flags).stdout == b"b\t\n"
