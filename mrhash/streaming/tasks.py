@@ -30,6 +30,7 @@ from .text import Spans, repeated_lines
 from .wrapping import KEY_SEPARATOR, OUTPUT_SEPARATOR, REDUCER_SEPARATOR, Wrapping
 
 ONE = pa.scalar(1, pa.int64())
+LINE_COPIES = 9  # a task holds about this many copies of a huge line, as it splits and joins it
 COMPRESSORS: Any = {".gz": partial(gzip.open, compresslevel=6), ".bz2": bz2.open}
 
 
@@ -61,7 +62,7 @@ class StreamTask:
 
     def _pack(self, blocks: Iterator[bytes]) -> None:
         sender, rule = (
-            Sender(self._spec, self._port, self._codec),
+            Sender(self._spec, self._port, self._codec, LINE_COPIES),
             text.key_rule(self._wrapping, "map"),
         )
         assign: partition.Partitioner = partition.PARTITIONERS["hadoop"]

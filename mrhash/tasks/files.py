@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..packs import cutting
+from ..packs import arrays, cutting
 from ..packs.format import Pack
 from . import inputs
 from .ports import Port, Source, describe_input
@@ -111,7 +111,9 @@ class FilePort(Port):
     def send(self, pack: Pack) -> None:
         if len(pack.rows):
             rows = np.linspace(0, len(pack.rows) - 1, SAMPLE_KEYS).astype(np.int64)
-            keys = pack.rows["key"]  # taken one at a time, since a key can be huge
+            keys = pack.rows["key"]
+            if arrays.is_large(pack.rows):  # indexing would copy the whole key
+                keys = pc.binary_slice(keys, 0, SAMPLE_BYTES)
             samples = [(keys[row].as_py() or b"")[:SAMPLE_BYTES].hex() for row in rows.tolist()]
             offset, length = self.output.tell(), self.output.write(pack.to_bytes())
             self.bytes_out += length

@@ -17,6 +17,11 @@ PLAIN = {name: text for name, text in os.environ.items() if not name.startswith(
 LOCALES = [{}, {"LC_CTYPE": "C"}, {"LC_CTYPE": "C.utf8"}, {"LANG": "xx_XX"}, {"LC_CTYPE": ""}]
 
 
+@pytest.fixture(autouse=True)
+def in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def locale_variables(printed):
     lines = (line.rstrip("\t") for line in printed.decode().splitlines())
     return dict(line.split("=") for line in lines if line.startswith(("LC_", "LANG", "MRHASH_LC")))
