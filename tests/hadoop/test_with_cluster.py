@@ -37,3 +37,11 @@ def test_nothing_outlives_it(ending, tmp_path):
         process.send_signal(ending) if ending else process.stdin.close()
         process.wait()
         wait_until(lambda: not survivors())
+
+
+def test_it_works_under_nohup_in_the_background_and_its_jvms_warn_of_nothing():
+    inside = "hadoop fs -ls / >/dev/null; grep SigIgn /proc/self/status"
+    done = run(["sh", "-c", 'nohup "$@" & wait $!', "-", *WITH_CLUSTER, "sh", "-c", inside])
+    ignored = int(done.stdout.split()[1], 16)
+    assert ignored >> (signal.SIGHUP - 1) & 1 and not ignored >> (signal.SIGINT - 1) & 1
+    assert b"WARNING" not in done.stderr
