@@ -207,9 +207,8 @@ def test_what_hadoop_cannot_read_is_left_out_or_refused(aws):
 def test_an_old_release_runs_the_stock_way(aws):
     job = ["run", "-m", "mrjob.examples.mr_word_freq_count", *EMR]
     done = cli(*job, "--cluster-id", existing_cluster(release="emr-6.0.0"), stdin=b"a")
-    assert b"stock: releases before emr-7" in done.stderr and "mrjob.zip" in " ".join(
-        aws.steps[0].args
-    )
+    assert b"stock: the nodes have no glibc 2.28" in done.stderr
+    assert "#mrhash-environment" in " ".join(aws.steps[0].args)
 
 
 @pytest.mark.parametrize("is_new", [True, False])
@@ -219,8 +218,8 @@ def test_graviton_nodes_get_their_own_bundle(aws, is_new):
         if is_new
         else ["--cluster-id", existing_cluster("c6g.xlarge")]
     )
-    cli("wordcount", *EMR, *args, stdin=b"a")
-    assert f"tmp/mrhash-environments/{build(Target(9, 'aarch64')).name}" in aws.files("work")
+    cli("wordcount", *EMR, *args, "--python-version", "3.15", stdin=b"a")
+    assert f"tmp/mrhash-environments/{build(Target(15, 'aarch64')).name}" in aws.files("work")
 
 
 def test_output_that_is_finished_or_is_not_ours_is_never_removed(aws):

@@ -101,6 +101,7 @@ def test_pagerank_needs_no_counters():
 
 
 @pytest.mark.hadoop
+@pytest.mark.thorough
 def test_a_job_that_failed_with_a_step_output_dir_can_run_again(hadoop, monkeypatch):
     monkeypatch.setenv("STEPS", "2")
     args = ["run", "job.py", "-r", "hadoop", "in", "--step-output-dir", f"{hadoop.root}/steps"]
