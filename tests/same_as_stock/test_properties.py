@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 import pytest
-from hypothesis import assume, given, reject
+from hypothesis import assume, given, reject, settings
 from hypothesis import strategies as st
 from mrjob import protocol
 
@@ -128,3 +128,11 @@ def test_a_combiner_sums_floats_as_stock_does(keys, values, reducer, memory):
     attributes = {"mapper": mapper, "combiner": summed, "reducer": reducer}
     ours = run_with(mrhash.MRJob, attributes, b"x\n", ["--task-memory", memory])
     assert ours == run_with(OneStockReducer, attributes, b"x\n", [])
+
+
+@pytest.mark.parametrize("reducer", [summed, smallest, largest, counted])
+@settings(max_examples=6)
+@given(st.lists(st.integers(-99, 99), min_size=20, max_size=60, unique=True), MEMORY)
+def test_every_kernel_on_a_column_that_it_takes(reducer, values, memory):
+    """Mixed columns are left to Python, so the tests above seldom reach some kernels."""
+    compare_on(list(zip("ab" * 30, values)), memory, reducer=reducer)
