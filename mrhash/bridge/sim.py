@@ -59,7 +59,7 @@ class SimBridge(RunnerBridge):
                     raise MRHashError("--step-output-dir cannot be inside the output folder")
                 self._step_output_dir = steps
                 earlier = list(map(self._output_dir_for_step, range(self._num_steps() - 1)))
-                stack.enter_context(output.kept_steps(steps, earlier))
+                stack.enter_context(output.removed_on_failure(earlier))
             stack.callback(setattr, self, "_output_dir", final)
             self._output_dir = stack.enter_context(output.all_or_nothing(folder))
             stack.enter_context(sim_files.replaced())

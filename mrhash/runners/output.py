@@ -13,7 +13,6 @@ from ..signals import deferred_endings
 from . import files
 
 DRAFT_PREFIX = "_temporary-mrhash-"  # tools know to skip a name that starts so
-UNFINISHED = "_unfinished-mrhash"  # lists the steps of a job that has not succeeded
 
 
 def already_exists(folder: str) -> FileError:
@@ -67,27 +66,15 @@ def all_or_nothing(folder: str) -> Iterator[str]:
 
 
 @contextmanager
-def kept_steps(folder: str, step_folders: list[str]) -> Iterator[None]:
-    """Claim the folders in which a job's earlier steps leave their output.
-
-    What a job that failed has left stays there to be looked at, until the next job replaces it.
-    """
-    os.makedirs(folder, exist_ok=True)
-    marker = os.path.join(folder, UNFINISHED)
-    if not os.path.exists(marker):
-        for each in step_folders:
-            require_empty(each)
-    with open(marker, "a+") as file:
-        lock(file.fileno(), folder)
-        file.seek(0)
-        left_behind = set(file.read().splitlines())
-        for each in step_folders:
-            if os.path.basename(each) in left_behind:
-                shutil.rmtree(each, ignore_errors=True)
-            require_empty(each)
-            print(os.path.basename(each), file=file, flush=True)
+def removed_on_failure(folders: list[str]) -> Iterator[None]:
+    """Remove these new folders unless the block succeeds, so that a job can be run again."""
+    for folder in folders:
+        require_empty(folder)
+    with ExitStack() as undoing, watcher.if_killed(*map(watcher.removal, folders)):
+        for folder in folders:
+            undoing.callback(shutil.rmtree, folder, ignore_errors=True)
         yield
-        os.remove(marker)
+        undoing.pop_all()
 
 
 @contextmanager

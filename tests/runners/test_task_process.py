@@ -324,7 +324,7 @@ def test_a_job_that_failed_can_use_its_step_output_dir_again(write, tmp_path):
     write({"job.py": job(body, "import os\nfrom mrjob.step import MRStep")})
     args = ["run", "job.py", "--step-output-dir=steps", *FOUR]
     cli(*args, "--cmdenv", "SHARES=0", status=1)
-    assert list(tmp_path.glob("steps/0000/part-*"))
+    assert not list(tmp_path.glob("steps/*"))
     assert cli(*args, "--cmdenv", "SHARES=2").stdout == b'"n"\t18\n'
     assert b"already exists" in cli(*args, "--cmdenv", "SHARES=2", status=1).stderr
 
