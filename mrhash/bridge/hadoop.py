@@ -54,6 +54,7 @@ class HadoopRunner(HadoopEnvironment, HadoopFolders, HadoopJobRunner):
         self.cluster = Cluster(overrides, self._opts["hadoop_bin"] or ())
         self._outcomes: list[Outcome] = []
         self._steps_done = 0
+        self._copies: dict[str, str] = {}  # of the shipped files, by their paths
         self._on_disk: list[str] = []  # the input files on this machine
         scratch = os.path.abspath(self._opts["local_tmp_dir"] or tempfile.gettempdir())
         self._scratch_link = staging.plain_way_to(scratch)
@@ -184,8 +185,13 @@ class HadoopRunner(HadoopEnvironment, HadoopFolders, HadoopJobRunner):
             return super()._dest_in_wd_mirror(path, name)
         link = os.path.join(self._get_local_tmp_dir(), "wd", name)
         if not os.path.lexists(link):
-            staging.link(path, link)
+            staging.link(self._copies.get(path, path), link)
         return str(to_uri(link))
+
+    def take_snapshot(self) -> None:
+        """Copy the shipped files, because each step's client uploads them again."""
+        for path in filter(os.path.isfile, self._working_dir_mgr.paths()):
+            self._copies[path] = shutil.copy(path, tempfile.mkdtemp(dir=self._get_local_tmp_dir()))
 
     def _copy_files_to_wd_mirror(self) -> None:
         if self._has_spark_steps():
