@@ -205,7 +205,9 @@ def test_empty_compressed_files_are_skipped(command, text, hadoop):
 @pytest.mark.yarn
 @pytest.mark.thorough
 @pytest.mark.parametrize(
-    ("name", "content"), [("a_xz", lzma.compress(b"a")), ("a_snappy", b"\0\0\0\x09\0\0\0\x0b\x09")]
+    ("name", "content"),
+    [("a_xz", lzma.compress(b"a")), ("a_snappy", b"\0\0\0\x09\0\0\0\x0b\x09")],
+    ids=["xz", "cut"],
 )
 def test_input_that_hadoop_would_misread_is_refused(name, content, hadoop):
     done = cli("wordcount", "-r", "hadoop", hadoop.put(**{name: content}), status=1)
