@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from mrhash.packs import arrays
+from mrhash.columns import arrays
+from mrhash.engine.join.hashjoin import hashed_rows, plain_rows
+from mrhash.engine.join.indexed import OUTPUT_BYTES, Indexed
 from mrhash.packs.format import Pack
-from mrhash.tasks.hashjoin import hashed_rows, plain_rows
-from mrhash.tasks.indexed import OUTPUT_BYTES, Indexed
 
 PACK_KEYS = 1 << 17  # about what a full pack holds
 

@@ -4,7 +4,7 @@ import argparse
 import json
 from collections.abc import Iterable
 
-from mrhash.report.record import SIDE_VARIABLE, Side
+from mrhash.model.record import SIDE_VARIABLE, Side
 
 from . import data
 from .measure import Contender, compare, java_jar, run_once

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from mrhash.packs import arrays
+from mrhash.columns import arrays
 
 from .data import FOLDER, ROWS_AT_A_TIME, cached
 

@@ -1,8 +1,8 @@
 """The engine's own helpers for Arrow arrays, for jobs that work on whole batches."""
 
-from .packs.arrays import cut, in_batches, interleave, join_fields, views
-from .packs.keys import hashes, murmur_hashes, number
-from .packs.order import groups
+from .columns.arrays import cut, in_batches, interleave, join_fields, views
+from .columns.keys import hashes, murmur_hashes, number
+from .columns.order import groups
 
 __all__ = [
     "cut",

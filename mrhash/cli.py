@@ -9,13 +9,13 @@ lazy from importlib.metadata import version
 
 import mrjob.job
 
-from . import entry
-from .report.record import Side
-from .unchanged import UnchangedJob
-lazy from .compare.command import main as compare
-lazy from .runners import forkserver
-lazy from .shipping.command import main as bundle
-lazy from .streaming.job import StreamingJob
+from .dropin.unchanged import UnchangedJob
+from .model.record import Side
+from .shipping import entry
+lazy from .commands.bundle import main as bundle
+lazy from .commands.compare import main as compare
+lazy from .commands.streaming import StreamingJob
+lazy from .runners.local import forkserver
 
 JOBS = {"wordcount": "WordCount", "join": "TableJoin", "pagerank": "PageRank"}
 RUNS = [*JOBS, "run", "streaming"]
@@ -68,7 +68,7 @@ def main() -> None:
     elif options.command == "run":
         _run(args)
     elif options.command == "streaming":
-        for name in ("mrhash.streaming.job", "mrhash.streaming.tasks"):  # once, for every task
+        for name in ("mrhash.commands.streaming", "mrhash.streaming.tasks"):  # once, for every task
             importlib.import_module(name)
         forkserver.fork_now()
         sys.argv = ["mrhash streaming", *args]

@@ -7,16 +7,16 @@ import errno
 import sys
 from dataclasses import replace
 
+from .dropin.unchanged import discard_stdout
+from .engine.ports import LinePort
 from .errors import NO_ROOM, MRHashError
 from .job import MRJob
+from .model.spec import TaskSpec
 from .packs.framing import FAILURE_LINE
 from .plan.sizing import memory_beside_jvm
 from .plan.steps import Site, plan_step
-from .signals import ending_by_exit
-from .tasks.main import run_task
-from .tasks.ports import LinePort
-from .tasks.spec import TaskSpec
-from .unchanged import discard_stdout
+from .system.signals import ending_by_exit
+from .task.main import run_task
 
 
 def run_mapper(job_class: type[MRJob]) -> None:

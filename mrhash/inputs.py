@@ -9,19 +9,18 @@ from typing import Any, NamedTuple
 from mrjob.conf import combine_cmds, combine_values, load_opts_from_mrjob_confs
 from mrjob.fs.hadoop import HadoopFilesystem
 
-from . import watcher
 from .errors import FileError
-from .options import CLUSTERS as CLUSTERS
-from .options import memory_size
-from .runners import files
+from .io import compression, local_files, reading
+from .io.compression import is_compressed as is_compressed
+from .model.limits import CLUSTERS as CLUSTERS
+from .model.limits import memory_size
+from .model.spec import DEFAULT_MEMORY
+from .model.split import Split, Stamp, stamp_of, stamp_of_copy
+from .model.traits import traits
 from .runners.hadoop.client import Client
-from .tasks import compression, inputs
-from .tasks.compression import is_compressed as is_compressed
-from .tasks.spec import DEFAULT_MEMORY
-from .tasks.split import Split, Stamp, stamp_of, stamp_of_copy
-from .traits import traits
-lazy from .bridge.emr_cluster import plain_runner
-lazy from .runners.emr.s3 import Store
+from .system import watcher
+lazy from .io.s3 import Store
+lazy from .runners.emr.lifecycle import plain_runner
 
 COMPRESSED_SUFFIXES = compression.SUFFIXES
 
@@ -38,13 +37,13 @@ def read_blocks(path: str, name: str | None = None, stamp: Stamp | None = None) 
     """
     try:
         split = Split(path, stamp=stamp_of_copy(path, stamp))
-        yield from _as_blocks(inputs.read_split(split), path)
+        yield from _as_blocks(reading.read_split(split), path)
     except FileError as error:
         raise FileError(str(error).replace(path, name or path, 1)) from None
 
 
 def _as_blocks(chunks: Iterator[bytes], path: str) -> Iterator[bytes]:
-    return inputs.blocks(inputs.as_utf8_file(chunks, path), path, breaks=b"\r")
+    return reading.blocks(reading.as_utf8_file(chunks, path), path, breaks=b"\r")
 
 
 class Inputs:
@@ -56,29 +55,31 @@ class Inputs:
 
     def files(self, path: str) -> list[InputFile]:
         """The files in a path, folder or glob, in name order and without hidden ones."""
-        path = files.standard_uri(path)
-        if files.is_pipe(path):
-            path = files.copy_pipe(path, self._job.stdin, self._copies.name)
+        path = local_files.standard_uri(path)
+        if local_files.is_pipe(path):
+            path = local_files.copy_pipe(path, self._job.stdin, self._copies.name)
         if not self._is_remote(path):
-            found = [(name, files.size(name)) for name in files.expand(path, tidy=True)]
+            found = [(name, local_files.size(name)) for name in local_files.expand(path, tidy=True)]
             scheme = "file://" if path.startswith("file://") else ""
             found = [(scheme + name, size) for name, size in found]
         else:
             depth = path.rstrip("/").count("/")
             listed = sorted(self._client.list_files(path))
-            found = [f for f in listed if not any(map(files.is_hidden, f[0].split("/")[depth:]))]
+            found = [
+                f for f in listed if not any(map(local_files.is_hidden, f[0].split("/")[depth:]))
+            ]
             self._listed[path] = [name for name, _ in found]
-        ratio = inputs.COMPRESSION_RATIO
+        ratio = reading.COMPRESSION_RATIO
         return [InputFile(p, size * (ratio if is_compressed(p) else 1)) for p, size in found]
 
     def read_pipes(self, paths: list[str]) -> None:
         """Read the pipes among these paths together, in case one process is writing them all."""
-        if pipes := list(filter(files.is_pipe, paths)):
-            files.copy_pipes(pipes, self._job.stdin, self._copies.name)
+        if pipes := list(filter(local_files.is_pipe, paths)):
+            local_files.copy_pipes(pipes, self._job.stdin, self._copies.name)
 
     def stamp(self, path: str) -> Stamp | None:
         """Describe a file on this machine, so that a task can tell if its copy differs."""
-        return None if self._is_remote(path) else stamp_of(files.local_path(path))
+        return None if self._is_remote(path) else stamp_of(local_files.local_path(path))
 
     def shortened(self, paths: list[str]) -> list[str]:
         """The same files, by the folders and globs that listed them: a command has its limits."""
@@ -100,9 +101,9 @@ class Inputs:
     def head(self, path: str) -> bytes:
         """A file's first megabyte or so."""
         if not self._is_remote(path):
-            with inputs.lines_within(self.task_memory()):
-                return b"".join(islice(read_blocks(files.local_path(path)), 2))
-        start = self._client.head(path, 2 * inputs.BLOCK_BYTES)
+            with reading.lines_within(self.task_memory()):
+                return b"".join(islice(read_blocks(local_files.local_path(path)), 2))
+        start = self._client.head(path, 2 * reading.BLOCK_BYTES)
         return b"".join(_as_blocks(iter([start]), path))
 
     def task_memory(self) -> int:
@@ -112,7 +113,7 @@ class Inputs:
         return memory_size(chosen) if chosen else DEFAULT_MEMORY
 
     def _is_remote(self, path: str) -> bool:
-        return self._job.options.runner in CLUSTERS and not files.is_local(path)
+        return self._job.options.runner in CLUSTERS and not local_files.is_local(path)
 
     @cached_property
     def _copies(self) -> tempfile.TemporaryDirectory[str]:

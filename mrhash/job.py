@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from . import watcher
-from .traits import Traits
-from .unchanged import UnchangedJob, end_lease_of, steps_with
+from .dropin.unchanged import UnchangedJob, end_lease_of, steps_with
+from .model.traits import Traits
+from .system import watcher
 
 
 class MRJob(Traits, UnchangedJob):

@@ -1,16 +1,16 @@
 """`MRStep`, which adds folds, joins and bulk mappers to mrjob's."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import mrjob.step
 lazy import pyarrow as pa
 
 from .errors import MRHashError
 from .folds import FoldSpec, Pairs, fold_factory, is_fold
-from .joins import Join
-lazy from .tasks.collect import batch_pairs
+lazy from .engine.collect import batch_pairs
 
 JOIN_KWARGS = ("mapper", "jobconf")
 
@@ -19,6 +19,57 @@ class InputSplit(NamedTuple):
     path: str  # as the user gave it, or its URI
     is_first: bool  # whether it starts the file
     is_whole: bool  # False if it may be only a part of the file
+
+
+type Side = Literal["left", "right"]
+
+# For each kind: whether it has the matching pairs, and which left and right rows it has alone.
+KINDS = {
+    "inner": (True, None, None),
+    "left": (True, "unmatched", None),
+    "right": (True, None, "unmatched"),
+    "full": (True, "unmatched", "unmatched"),
+    "semi": (False, "matched", None),
+    "anti": (False, "unmatched", None),
+}
+
+
+@dataclass(frozen=True)
+class Join:
+    """Joins the rows that a step's `mapper_split` yields as (keys, values, "left" or "right").
+
+    Keys and values are Arrow arrays of bytes or strings. A null key matches nothing.
+
+    how        one of `KINDS`
+    write      called with arrays of keys, left values and right values, either of the last two
+               being None for rows that stand alone. It returns the fields that make up each
+               output line: arrays, or bytes that every line has.
+    primary    the table to index, which should be the smaller one
+    broadcast  yields the primary table's (keys, values). Every mapper then calls it, and joins its
+               own rows of the other table, so that nothing is shuffled.
+    primary_bytes  about how large the primary table's text is. There are then enough reducers for
+               each to hold its share.
+    hot_keys   keys with their estimated shares of the work. One that would dominate a reducer is
+               spread over them all.
+    """
+
+    how: str
+    write: Callable[[Any, Any, Any], Sequence[Any]]
+    primary: Side = "left"
+    broadcast: Callable[[], Iterable[tuple[Any, Any]]] | None = None
+    primary_bytes: int = 0
+    hot_keys: Mapping[bytes, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.how not in KINDS or self.primary not in ("left", "right"):
+            raise ValueError(f"there is no {self.how!r} join with a {self.primary!r} primary table")
+        if self.broadcast and not can_broadcast(self.how, self.primary):
+            raise ValueError(f"a {self.how} join cannot broadcast its {self.primary} table")
+
+
+def can_broadcast(how: str, side: str) -> bool:
+    """No one mapper can tell whether a broadcast row has a match anywhere."""
+    return KINDS[how][1 if side == "left" else 2] is None
 
 
 class MRStep(mrjob.step.MRStep):

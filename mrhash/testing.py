@@ -9,9 +9,9 @@ import random
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from .engine.combine.states import pickle_state, unpickle_state
 from .folds import Fold, FoldSpec, fold_factory
 from .job import MRJob
-from .tasks.states import pickle_state, unpickle_state
 
 RELATIVE_TOLERANCE = 1e-9  # for floats, whose sum depends on how they are grouped
 

@@ -14,8 +14,10 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from mrjob.protocol import BytesProtocol, BytesValueProtocol
 
-from mrhash import InputSplit, Join, MRJob, MRStep, inputs, joins, watcher
+from mrhash import InputSplit, Join, MRJob, MRStep, inputs
 from mrhash.errors import FileError, MRHashError
+from mrhash.step import KINDS, Side
+from mrhash.system import watcher
 from streaming_jobs.tables import files, options, sample
 from streaming_jobs.tables.layout import Layout, Request, looks_like_json, sniff
 from streaming_jobs.tables.output import RowFormat
@@ -48,7 +50,7 @@ class Setup(NamedTuple):
     """What the launcher finds out for the tasks: a mapper in mid-file cannot see the header."""
 
     tables: dict[str, Table]
-    primary: joins.Side
+    primary: Side
     is_broadcast: bool
     hot_keys: dict[str, float]  # in Latin-1
     stamps: dict[str, Any]  # of the files that are broadcast, for checking the tasks' copies
@@ -86,7 +88,7 @@ class TableJoin(MRJob):
             help="the default is to detect it",
         )
         add("--strategy", choices=["auto", "shuffle", "broadcast"], default="auto")
-        self.add_passthru_arg("--how", choices=list(joins.KINDS), default="inner")
+        self.add_passthru_arg("--how", choices=list(KINDS), default="inner")
         self.add_passthru_arg("--sorted", action="store_true", help="print rows in key order")
 
     def load_args(self, args: list[str]) -> None:
@@ -150,7 +152,7 @@ class TableJoin(MRJob):
 
     def _strategy(self, sizes: dict[str, int]) -> tuple[Any, bool]:
         by_size, asked = sorted(sizes, key=sizes.__getitem__), self.options.strategy
-        side = next((side for side in by_size if joins.can_broadcast(self.options.how, side)), None)
+        side = next((side for side in by_size if can_broadcast(self.options.how, side)), None)
         if asked == "broadcast" and not side:
             log.info("A full join is shuffled, since no mapper can tell which rows have no match")
         is_small = side == by_size[0] and self._is_worth_broadcasting(*sorted(sizes.values()))
@@ -216,7 +218,7 @@ class TableJoin(MRJob):
     @cached_property
     def row_format(self) -> RowFormat:
         left, right = (self.setup.tables[side] for side in SIDES)
-        prints_right = joins.KINDS[self.options.how][0]
+        prints_right = KINDS[self.options.how][0]
         others = len(left.other_names), len(right.other_names) * prints_right
         return RowFormat(left.layout.delimiter, *others)
 

@@ -12,8 +12,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mrhash import InputSplit, Join, MRJob, MRStep, joins
+from mrhash import InputSplit, Join, MRJob, MRStep
 from mrhash.errors import FileError
+from mrhash.step import KINDS
 from streaming_jobs.tables import options
 from streaming_jobs.tables.output import RowFormat
 from streaming_jobs.tables.records import BadRow, Reader, is_blank, read_rows
@@ -35,7 +36,7 @@ class StreamingJoin(MRJob):
             add(f"--{side}-on", f"the {side}'s own --on", type=options.columns)
         add("--left-file", "rows are left ones if their file's path holds this text")
         add("--on", "the numbers of the key columns", "1", type=options.columns)
-        add("--how", "the kind of join", "inner", choices=list(joins.KINDS))
+        add("--how", "the kind of join", "inner", choices=list(KINDS))
         add("--delimiter", "the default is a comma", ",", type=options.delimiter)
         add("--primary", "the table to index, best the smaller one", "left", choices=SIDES)
         add("--header-lines", "how many lines to skip at the start of each file", "0", type=int)
@@ -63,7 +64,7 @@ class StreamingJoin(MRJob):
     @cached_property
     def row_format(self) -> RowFormat:
         left, right = (self.widths[side] - len(self.keys[side]) for side in SIDES)
-        return RowFormat(self.options.delimiter, left, right * joins.KINDS[self.options.how][0])
+        return RowFormat(self.options.delimiter, left, right * KINDS[self.options.how][0])
 
     def rows(self, split: InputSplit, blocks: Iterator[bytes]) -> Iterator[Any]:
         skipped = self.options.header_lines if split.is_first else 0

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import mrhash
-from mrhash.bridge.job import StockJob
+from mrhash.model.stock import StockJob
 
 ROOT = Path(__file__).resolve().parent.parent
 JOBS = ROOT / "tests/jobs"

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from . import arrays
+from ..columns import arrays
 
 SLOTS = 4
 LOAD = 0.95  # about the most that buckets of four can reach in few displacements

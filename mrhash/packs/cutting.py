@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from . import arrays, order
+from ..columns import arrays, order
 
 # The JVM holds several copies of a record, so packs stay at a few MB.
 PACK_BYTES = 4 << 20

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from . import arrays
-from .keys import hashes
+from ..columns import arrays
+from ..columns.keys import hashes
 
 type Partitioner = Callable[[pa.Array, int], np.ndarray]
 

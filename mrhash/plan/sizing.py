@@ -8,8 +8,8 @@ import os
 import re
 from typing import NamedTuple
 
-from ..options import MOST_REDUCERS, memory_size
-from ..tasks.spec import DEFAULT_MEMORY, MB, RESIDENT_BYTES, Plan, TaskSpec
+from ..model.limits import MOST_REDUCERS, memory_size
+from ..model.spec import DEFAULT_MEMORY, MB, RESIDENT_BYTES, Plan, TaskSpec
 
 # Below these, starting a task costs about as much as its work.
 SMALLEST_HADOOP_SPLIT = 64 * MB

@@ -8,9 +8,9 @@ from .. import protocol
 from ..analysis import translate
 from ..analysis.body import State
 from ..analysis.purity import Analysis
-from ..bridge.job import StockJob
+from ..dropin.unchanged import UnchangedJob
+from ..model.stock import StockJob
 from ..step import may_be_cut_anyhow
-from ..unchanged import UnchangedJob
 
 REPORTING = (
     *(StockJob.increment_counter, UnchangedJob.increment_counter),

@@ -9,14 +9,14 @@ from mrjob.compat import jobconf_from_dict, translate_jobconf_for_all_versions
 
 from ..analysis import translate
 from ..analysis.source import names_reached
-from ..bridge.job import TASK_METHODS
+from ..engine.encode.protocols import StepCodecs
 from ..errors import MRHashError
 from ..job import MRJob
-from ..options import MOST_REDUCERS
+from ..model.limits import MOST_REDUCERS
+from ..model.spec import Plan
+from ..model.stock import TASK_METHODS
+from ..model.traits import traits
 from ..step import may_be_cut_anyhow
-from ..tasks.protocols import StepCodecs
-from ..tasks.spec import Plan
-from ..traits import traits
 from . import state
 
 # Settings that change what a key is, how keys sort, where they go, or how records are framed.

@@ -3,7 +3,7 @@
 import heapq
 import math
 
-from .record import TaskRecord
+from ..model.record import TaskRecord
 
 WIDTH, MARGIN, AXIS_HEIGHT = 1000, 8, 20
 TALLEST_LANE, TALLEST_TIMELINE, BARS_HEIGHT = 24, 480, 90

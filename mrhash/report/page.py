@@ -7,8 +7,8 @@ from html import escape
 from pathlib import Path
 
 from ..errors import FileError
+from ..model.record import FIGURES, Run, StepRecord
 from . import charts
-from .record import FIGURES, Run, StepRecord
 
 OPENING = '<!doctype html>\n<html lang="en"><meta name="generator" content="mrhash">\n'
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..packs import arrays, order
-from ..tasks import inputs, spill
-from ..tasks.codecs import Codec, codec_for
-from ..tasks.rows import field_bounds
-from ..tasks.spec import Split
-from ..traits import traits
-from . import files
+from ..columns import arrays, order
+from ..columns.rows import field_bounds
+from ..engine.combine import spill
+from ..engine.encode.codecs import Codec, codec_for
+from ..io import local_files, reading
+from ..model.spec import Split
+from ..model.traits import traits
 
 
 def read(folder: str, job: Any, merge: bool) -> Iterator[bytes]:
     """The parts end to end or, if asked for and each is in key order, merged in that order."""
-    paths = files.parts(folder)
+    paths = local_files.parts(folder)
     header = traits(job).part_header()
     if merge and len(paths) > 1 and not header:
         protocol = job.output_protocol()
@@ -31,13 +31,13 @@ def read(folder: str, job: Any, merge: bool) -> Iterator[bytes]:
         if number:
             yield b""  # how mrjob marks the end of a file
         skipped = len(header) if number else 0
-        for chunk in inputs.read_split(Split(path)):
+        for chunk in reading.read_split(Split(path)):
             yield from filter(None, [chunk[skipped:]])
             skipped = max(skipped - len(chunk), 0)
 
 
 def _keyed_lines(path: str, codec: Codec) -> Iterator[pa.Table]:
-    for block in inputs.blocks(inputs.read_split(Split(path)), path):
+    for block in reading.blocks(reading.read_split(Split(path)), path):
         block += b"" if block.endswith(b"\n") else b"\n"
         starts, key_ends, _ = field_bounds(block, codec.key_ends_at_last_tab)
         keys = arrays.cut(block, arrays.interleave(starts, key_ends))

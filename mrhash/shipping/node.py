@@ -128,7 +128,7 @@ def main() -> None:
     del sys.argv[0]
     is_module = sys.argv[0] == "-m"
     del sys.argv[:is_module]
-    if sys.argv[0] != "mrhash.script":  # which sets up its job's path itself
+    if sys.argv[0] != "mrhash.dropin.script":  # which sets up its job's path itself
         sys.path.insert(int(sys.path[0] == folder), os.getcwd())
     if is_module:
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

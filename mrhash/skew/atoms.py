@@ -17,10 +17,11 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from ..packs import arrays, framing, order
+from ..columns import arrays, order
+from ..engine.combine.groups import decodable_slices
+from ..engine.encode.codecs import Codec
+from ..packs import framing
 from ..packs.format import Pack
-from ..tasks.codecs import Codec
-from ..tasks.groups import decodable_slices
 
 # An atom is INPUT. Its result is ROWS or LINES, and then one LOG, which has its counters.
 INPUT, ROWS, LINES, LOG = range(4)

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..packs import arrays, order
-from ..packs.keys import hashes as key_hashes
+from ..columns import arrays, order
+from ..columns.keys import hashes as key_hashes
 
 # A key is hot if it alone is more work than this share of an even reducer's.
 HOT_SHARE = 0.5

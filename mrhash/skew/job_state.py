@@ -9,7 +9,7 @@ import urllib.request
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..tasks.spec import jobconf
+from ..model.spec import jobconf
 from .policy import Running
 
 log = logging.getLogger(__name__)

@@ -15,8 +15,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ..model.spec import Files
 from ..packs.format import Pack
-from ..tasks.spec import Files
 from . import atoms
 from .pace import Help, Progress
 from .policy import Running

@@ -20,9 +20,10 @@ from typing import Any, BinaryIO
 from urllib.parse import unquote_plus
 from xml.etree import ElementTree
 
+from ..engine import reporter
+from ..model.spec import PIECE_VARIABLE, jobconf, straggler_variables
 from ..packs.format import Pack
-from ..tasks import jvm, reporter
-from ..tasks.spec import PIECE_VARIABLE, jobconf, straggler_variables
+from ..system import jvm
 from . import atoms, policy
 from .job_state import JobState
 from .pace import Help, Progress

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ..analysis import translate
+from ..model.plan import Plan, StockWayError
 from ..plan.state import judge
-from ..tasks.plan import Plan, StockWayError
 
 
 def reason(job: Any, step_num: int, role: str) -> str | None:

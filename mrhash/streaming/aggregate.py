@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..columns import arrays, order
+from ..columns.rows import make_rows
+from ..engine.combine.groups import decodable_slices
 from ..errors import MRHashError
-from ..packs import arrays, order
-from ..tasks.groups import decodable_slices
-from ..tasks.rows import make_rows
 
 type Counted = Iterable[tuple[str, int]]  # values, each with how often it occurs
 

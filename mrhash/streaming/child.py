@@ -16,12 +16,11 @@ from typing import IO, Any
 
 from mrjob.compat import translate_jobconf_for_all_versions
 
-from .. import watcher
+from ..engine.ports import widen_pipe
 from ..errors import MRHashError
-from ..signals import deferred_endings, ending_by_exit
-from ..tasks import inputs
-from ..tasks.ports import widen_pipe
-from . import locales
+from ..io import reading
+from ..system import locales, watcher
+from ..system.signals import deferred_endings, ending_by_exit
 from .command import FORMAT_SETTINGS, words
 from .wrapping import Wrapping
 
@@ -61,7 +60,9 @@ class Child:
                     os.dup2(nothing.fileno(), source)
                 source = ()
             unread = threads.submit(_feed, process, source)
-            yield from inputs.hadoop_lines(_in_gulps(process.stdout), f"the output of {self._name}")
+            yield from reading.hadoop_lines(
+                _in_gulps(process.stdout), f"the output of {self._name}"
+            )
             self._check(unread.result(), process.wait(), tail.result())
 
     def _start(self, folder: str, stdin: int) -> Any:
@@ -91,7 +92,7 @@ class Child:
         """Whole lines at a time, since ours go to the same place. Returns the last few."""
         tail = b""
         with stderr:
-            for block in inputs.blocks(iter(stderr.read1, b""), f"the stderr of {self._name}"):
+            for block in reading.blocks(iter(stderr.read1, b""), f"the stderr of {self._name}"):
                 tail = (tail + block)[-STDERR_TAIL_BYTES:]
                 if self.stderr:
                     self.stderr.write(block if block.endswith(b"\n") else block + b"\n")
@@ -121,9 +122,9 @@ def _kill(process: Any) -> None:
 
 def _in_gulps(stdout: Any) -> Iterator[bytes]:
     """Let the pipe fill: a script writes 8 KB at a time, and each wake-up has its cost."""
-    while chunk := stdout.read1(inputs.BLOCK_BYTES):
+    while chunk := stdout.read1(reading.BLOCK_BYTES):
         yield chunk
-        if len(chunk) < inputs.BLOCK_BYTES // 2:
+        if len(chunk) < reading.BLOCK_BYTES // 2:
             time.sleep(GULP_SECONDS)
 
 

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from mrjob.compat import translate_jobconf
 
 from ..errors import MRHashError
-from ..runners.hadoop.cluster import read_settings
+from ..runners.cluster.cluster import read_settings
 
 GENERIC = ("conf", "D", "fs", "jt", "files", "libjars", "archives", "tokenCacheFile")
 WITH_MANY_VALUES = ("input", "file", "cacheFile", "cacheArchive")

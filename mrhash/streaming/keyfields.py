@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..packs import arrays, partition
-from ..tasks.rows import with_column
+from ..columns import arrays
+from ..columns.rows import with_column
+from ..packs import partition
 from .keyspec import KeySpec
 from .text import Spans
 

@@ -4,15 +4,15 @@ import os
 import re
 
 from ..errors import FileError
-from ..runners import files
-from ..tasks.spec import Split
+from ..io import local_files
+from ..model.spec import Split
 from .wrapping import Wrapping
 
 MOST_EXPANSIONS = 200_000  # of one pattern's braces, counting those that are half done
 
 
 def plain_path(path: str) -> str:
-    return files.standard_uri(path).removeprefix("file://")
+    return local_files.standard_uri(path).removeprefix("file://")
 
 
 def input_files(pattern: str) -> list[str]:
@@ -20,14 +20,16 @@ def input_files(pattern: str) -> list[str]:
     found, missing = [], []
     for glob in _without_braces(plain_path(pattern)):
         try:
-            matches = sorted(files.matches(glob))
+            matches = sorted(local_files.matches(glob))
         except FileError as error:
             missing.append(error)
             continue
-        found += [m for m in matches if m == glob or not files.is_hidden(os.path.basename(m))]
+        found += [m for m in matches if m == glob or not local_files.is_hidden(os.path.basename(m))]
     if missing and not found:
         raise missing[0]
-    return [os.path.abspath(file) for match in found for file in files.expand(match, tidy=True)]
+    return [
+        os.path.abspath(file) for match in found for file in local_files.expand(match, tidy=True)
+    ]
 
 
 def _without_braces(pattern: str) -> list[str]:
@@ -52,8 +54,8 @@ def _without_braces(pattern: str) -> list[str]:
 
 def splits(paths: list[str], wrapping: Wrapping) -> list[list[Split]]:
     """Cut the files exactly as LocalJobRunner does, since a mapper may carry state."""
-    total = sum(map(files.size, paths))
+    total = sum(map(local_files.size, paths))
     goal = total // max(wrapping.number("mapreduce.job.maps", 1), 1)
-    size = min(goal, wrapping.number("fs.local.block.size", files.HADOOP_BLOCK_BYTES))
+    size = min(goal, wrapping.number("fs.local.block.size", local_files.HADOOP_BLOCK_BYTES))
     size = max(size, wrapping.number("mapreduce.input.fileinputformat.split.minsize", 1), 1)
-    return files.hadoop_splits(paths, size)
+    return local_files.hadoop_splits(paths, size)

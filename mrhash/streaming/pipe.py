@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import IO
 
 from ..errors import MRHashError
-from ..report.record import StepRecord
-from ..tasks import inputs
-from ..tasks.spec import Split
+from ..io import reading
+from ..model.record import StepRecord
+from ..model.spec import Split
 from . import text
 from .child import Child
 from .wrapping import KEY_SEPARATOR, OUTPUT_SEPARATOR, REDUCER_SEPARATOR, Wrapping
@@ -29,7 +29,7 @@ def run(
             os.environ.update(
                 mapreduce_map_input_file=f"file:{path}", map_input_file=f"file:{path}"
             )
-            lines = inputs.hadoop_input(inputs.read_split(Split(path)), path, starts_file=True)
+            lines = reading.hadoop_input(reading.read_split(Split(path)), path, starts_file=True)
             for block in Child(wrapping, "mapper", stderr).run(lines):
                 record.records_shuffled += block.count(b"\n") * wrapping.shuffles
                 record.bytes_shuffled += file.write(block) * wrapping.shuffles
@@ -52,7 +52,7 @@ def run(
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
-    return inputs.blocks(inputs.read_split(Split(str(path))), path.name)
+    return reading.blocks(reading.read_split(Split(str(path))), path.name)
 
 
 def _sort_keys(wrapping: Wrapping) -> list[str]:

@@ -14,16 +14,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..packs import arrays, cutting, order, partition
+from ..columns import arrays, order
+from ..columns.rows import line_bounds, make_rows, number_keys, with_column
+from ..engine import reporter
+from ..engine.combine import kernels, spill
+from ..engine.combine.groups import decodable_slices
+from ..engine.combine.table import Table
+from ..engine.encode.codecs import Codec
+from ..engine.map.sender import Sender
+from ..engine.ports import Port
+from ..io import reading
+from ..model.spec import TaskSpec
+from ..packs import cutting, partition
 from ..packs.format import Pack
-from ..tasks import inputs, kernels, reporter, spill
-from ..tasks.codecs import Codec
-from ..tasks.groups import decodable_slices
-from ..tasks.ports import Port
-from ..tasks.rows import line_bounds, make_rows, number_keys, with_column
-from ..tasks.sender import Sender
-from ..tasks.spec import TaskSpec
-from ..tasks.table import Table
 from . import aggregate, keyfields, text
 from .child import Child
 from .text import Spans, repeated_lines
@@ -56,7 +59,7 @@ class StreamTask:
         child = Child(self._wrapping, "mapper", self._stderr)
         for source in self._port.sources():
             with reporter.located(f"reading {source.name}"):
-                lines = inputs.hadoop_input(source.chunks, source.name, source.starts_file)
+                lines = reading.hadoop_input(source.chunks, source.name, source.starts_file)
                 # Hadoop has made lines of its input already, and the mapper can read it directly.
                 yield from child.run(lines if source.descriptor is None else source.descriptor)
 

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..packs import arrays
-from ..tasks import inputs
-from ..tasks.rows import line_bounds
+from ..columns import arrays
+from ..columns.rows import line_bounds
+from ..io import reading
 from .wrapping import OUTPUT_SEPARATOR, Wrapping
 
 
@@ -95,14 +95,14 @@ def as_output(wrapping: Wrapping, blocks: Iterator[bytes], phase: str) -> Iterat
 def repeated_lines(tables: Iterable[pa.Table], separator: bytes) -> Iterator[bytes]:
     """Each row's line as often as its count says, a block at a time."""
     for table in tables:
-        for rows in arrays.slices(table, inputs.BLOCK_BYTES):
+        for rows in arrays.slices(table, reading.BLOCK_BYTES):
             keys, values, counts = (arrays.whole(rows[name]) for name in ("key", "value", "count"))
             lines, counts = arrays.join_fields(keys, separator, values, b"\n"), counts.to_numpy()
             if counts.max() == 1:
                 yield arrays.joined(lines).tobytes()
                 continue
             sizes = np.diff(arrays.offsets(lines)) * counts
-            for start, end in arrays.spans(sizes, inputs.BLOCK_BYTES):
+            for start, end in arrays.spans(sizes, reading.BLOCK_BYTES):
                 if end - start == 1:
                     yield from _repeated(lines[start].as_py(), int(counts[start]))
                 else:
@@ -111,5 +111,5 @@ def repeated_lines(tables: Iterable[pa.Table], separator: bytes) -> Iterator[byt
 
 
 def _repeated(line: bytes, count: int) -> Iterator[bytes]:
-    step = inputs.BLOCK_BYTES // len(line) + 1
+    step = reading.BLOCK_BYTES // len(line) + 1
     return (line * min(step, count - done) for done in range(0, count, step))

@@ -13,8 +13,8 @@ from mrjob.compat import jobconf_from_env
 from mrjob.protocol import BytesValueProtocol, JSONProtocol
 from mrjob.step import MRStep
 
-from mrhash import joins
 from mrhash.errors import FileError
+from mrhash.step import KINDS
 from streaming_jobs import join
 from streaming_jobs.tables.records import is_blank
 
@@ -80,7 +80,7 @@ class TableJoin(join.TableJoin):
                 )
 
     def pair(self, key: list[str], rows: Iterator[list[Any]]) -> Iterator[tuple[None, bytes]]:
-        has_pairs, *alone = joins.KINDS[self.options.how]
+        has_pairs, *alone = KINDS[self.options.how]
         turn = 1 if self.setup.primary == "left" else -1
         primary_alone, other_alone = alone[::turn]
         primaries, is_matched = [], False

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from mrhash import cli
-from mrhash.tasks.files import FilePort
+from mrhash.engine.file_port import FilePort
 
 
 def hang(path):

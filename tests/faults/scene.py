@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import parts, run
-from tests.runners.test_local import wait_until
+from tests.runners.local.test_runner import wait_until
 
 SABOTEUR = [sys.executable, Path(__file__).with_name("saboteur.py")]
 SCRIPT = Path(__file__).with_name("distinct.py")

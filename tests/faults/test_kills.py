@@ -7,8 +7,8 @@ from signal import SIGINT, SIGKILL, SIGTERM, strsignal
 
 import pytest
 
-from mrhash import watcher
 from mrhash.packs.framing import FAILURE_LINE
+from mrhash.system import watcher
 from tests.faults.scene import (
     ANSWERS,
     SABOTEUR,
@@ -21,7 +21,7 @@ from tests.faults.scene import (
     wait_until_nothing_is_left,
 )
 from tests.helpers import MRHASH, cli, run
-from tests.runners.test_local import wait_until
+from tests.runners.local.test_runner import wait_until
 
 SIGNALS = [SIGTERM, SIGINT, SIGKILL]
 

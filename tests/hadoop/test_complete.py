@@ -16,7 +16,7 @@ from mrhash.runners.hadoop.client import Client
 from tests.faults.scene import hanging, launched
 from tests.hadoop.test_faults import hang, with_tasks
 from tests.helpers import MRHASH, cli, run
-from tests.runners.test_hadoop_client import script
+from tests.runners.hadoop.test_client import script
 from tests.streaming_jobs.test_pagerank import EDGES, as_text, assert_ranks
 
 TWO_STEPS = """

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from tests.emr.aws import EMR, aws, moto_server  # noqa: F401
 from tests.helpers import awkward_text, cli, count_words, node_python, run
+from tests.runners.emr.aws import EMR, aws, moto_server  # noqa: F401
 from tests.tables import as_csv, from_csv, made_up, sql_join
 
 pytestmark = pytest.mark.yarn

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from mrhash.tasks.inputs import read_split
-from mrhash.tasks.split import Split
+from mrhash.io.reading import read_split
+from mrhash.model.split import Split
 from tests.helpers import MRHASH, cli, run
 from tests.streaming import commands
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mrhash.columns.keys import hashes as key_hashes
 from mrhash.packs import cuckoo
 from mrhash.packs.cuckoo import Index
-from mrhash.packs.keys import hashes as key_hashes
 
 
 def keys_of(numbers):

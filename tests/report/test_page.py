@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from mrhash.model.record import Run, StepRecord, TaskRecord
 from mrhash.report import page
-from mrhash.report.record import Run, StepRecord, TaskRecord
 from tests.helpers import JOBS, cli, run
 
 MARKUP = "<b onclick=x>&amp;<script>"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from mrjob import protocol
 
 import mrhash
-from mrhash.bridge.job import StockJob
+from mrhash.model.stock import StockJob
 from tests.helpers import run_class
 from tests.jobs.pieces import counted, first, largest, listed, smallest, summed
 from tests.strategies import FLOATS, INTEGERS, JSON, TEXT, stretches

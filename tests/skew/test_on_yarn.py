@@ -4,9 +4,9 @@ import io
 
 import pytest
 
+from mrhash.engine.ports import RecordPort
 from mrhash.skew import job_state, on_yarn
 from mrhash.skew.policy import Running
-from mrhash.tasks.ports import RecordPort
 
 
 @pytest.mark.parametrize(

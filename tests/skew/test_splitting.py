@@ -30,7 +30,7 @@ def stopping(after, pieces=2, again=0.0):
     """Each task stops after that many records, and a piece by chance at each atom."""
     with (
         mock.patch.dict(os.environ, STOP_TASKS=json.dumps([after, pieces, again])),
-        mock.patch("mrhash.runners.local.REFRESH_SECONDS", 0.01),
+        mock.patch("mrhash.runners.local.step_run.REFRESH_SECONDS", 0.01),
     ):
         yield
 

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from mrhash.columns.rows import make_rows
 from mrhash.errors import MRHashError
 from mrhash.streaming import keyfields, local, text
 from mrhash.streaming.command import Command
 from mrhash.streaming.keyspec import KeySpec
 from mrhash.streaming.wrapping import KEY_SEPARATOR, Wrapping, reason_for_stock
-from mrhash.tasks.rows import make_rows
 from tests.streaming.commands import LIB
 
 KEY_FIELDS = [

@@ -4,9 +4,9 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mrhash.columns.rows import make_rows
 from mrhash.streaming import keyfields, keyspec
 from mrhash.streaming.text import KeyRule, Spans
-from mrhash.tasks.rows import make_rows
 
 
 def in_order(keys, options):

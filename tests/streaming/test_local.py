@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import MRHASH, cli, parts
-from tests.runners.test_local import wait_until
+from tests.runners.local.test_runner import wait_until
 
 LOCAL = ["streaming", "-r", "local"]
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from mrhash.errors import FileError
-from mrhash.runners import archives
-from mrhash.streaming import locales
+from mrhash.io import archives
+from mrhash.system import locales
 from tests.helpers import cli, run
 
 PLAIN = {name: text for name, text in os.environ.items() if not name.startswith(("LC_", "LANG"))}

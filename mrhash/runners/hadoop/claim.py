@@ -11,10 +11,10 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from mrjob.hadoop import fully_qualify_hdfs_path
 
-from ... import watcher
+from ...io import output
 from ...shipping.bundle import cache_folder
-from .. import output
-from .cluster import Cluster
+from ...system import watcher
+from ..cluster.cluster import Cluster
 
 
 @contextmanager

@@ -19,15 +19,14 @@ from typing import Any, BinaryIO
 
 from mrjob.parse import to_uri
 
-from ... import watcher
 from ...errors import FileError
-from ...signals import deferred_endings
-from ...tasks import compression
-from ..files import local_path
-from ..processes import signal_group
-from . import bzip2, listing
-from .outcome import JVM_WARNING, LOG4J_PROPERTIES, LOG_LINE, Outcome
-from .staging import escape_glob
+from ...io import bzip2, compression, listing
+from ...io.local_files import local_path
+from ...system import watcher
+from ...system.processes import signal_group
+from ...system.signals import deferred_endings
+from ..cluster.outcome import JVM_WARNING, LOG4J_PROPERTIES, LOG_LINE, Outcome
+from ..cluster.staging import escape_glob
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from ...skew.job_state import ask
-from .outcome import Outcome
+from ..cluster.outcome import Outcome
 
 log = logging.getLogger(__name__)
 

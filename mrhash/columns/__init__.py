@@ -1,0 +1,1 @@
+"""Hashing, numbering and sorting whole Arrow arrays at a time."""

@@ -1,0 +1,1 @@
+"""The commands of `mrhash` that are not jobs in `streaming_jobs`."""

@@ -1,0 +1,1 @@
+"""Tables that shrink, spill and sort rows, in mappers and reducers alike."""

@@ -1,0 +1,41 @@
+"""Adding up a job's counters in memory, where mrjob writes a line for each increment."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ..model.stock import StockJob
+
+# Counters are passed on after this many increments, so that a long task's stay current.
+COUNTER_BATCH = 100_000
+
+
+class CounterBatch:
+    """The increments that a job has made since its counters were last passed on."""
+
+    __slots__ = ("_job", "counts", "increments")
+
+    def __init__(self, job: Any) -> None:
+        self._job = job
+        self.counts: defaultdict[tuple[str, str], int] = defaultdict(int)
+        self.increments = 0
+
+    def send(self) -> None:
+        if self.counts:
+            self._job.stderr.write(b"\n")  # in case the job has left a line unfinished
+        for (group, counter), amount in self.counts.items():
+            StockJob.increment_counter(self._job, group, counter, amount)
+        self.counts.clear()
+        self.increments = 0
+
+
+@contextmanager
+def batched_counters(job: Any) -> Iterator[None]:
+    """Have the job's `increment_counter` add to a batch for as long as a block runs."""
+    batch = job._mrhash_counters = CounterBatch(job)
+    try:
+        yield
+    finally:
+        job._mrhash_counters = None
+        batch.send()

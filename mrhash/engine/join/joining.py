@@ -1,0 +1,157 @@
+"""The tasks of a join: mappers that pack or probe, and reducers that join their packs."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import chain, count
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...columns import arrays
+from ...columns.rows import TEXT
+from ...errors import MRHashError, PackError
+from ...model.spec import TaskSpec
+from ...packs import cutting
+from ...packs.format import Pack
+from ...skew.hot_keys import HotKeys
+from ...step import KINDS, Join
+from .. import reporter
+from ..combine.spill import Spool
+from ..counters import batched_counters
+from ..map.mapper import call_mapper_split
+from ..ports import Port
+from .hashjoin import HashJoin, Wanted, hashed_rows, split_by
+from .indexed import Indexed, Matches
+
+
+def run(job: Any, step_num: int, role: str, spec: TaskSpec, port: Port) -> None:
+    step = job.steps()[step_num]
+    join: Join = step.join
+    pairs, *alone = KINDS[join.how]
+    wanted = Wanted(pairs, *(alone if join.primary == "left" else alone[::-1]))  # type: ignore[arg-type]
+    operator = HashJoin(wanted, spec.index_bytes, port.spill_dir)
+    hot = HotKeys(join.hot_keys if spec.plan.splittable else {}, port.partitions)
+    with batched_counters(job):
+        if role == "reducer":
+            with closing(Spool(port.spill_dir)) as spool:
+                results = operator.of_packs(*_received(port, spool))
+                _write(_without_copies(results, hot, port.number), join, port)
+                operator.counters["hot keys spread"] = len(hot.keys) * (port.number == 0)
+        elif join.broadcast:
+            primary = (_rows(*columns, wanted.primary) for columns in join.broadcast())
+            other = (rows for _, rows in _mapped(step, spec, port, wanted))
+            _write(operator.of_rows(primary, other), join, port)
+        else:
+            operator.counters["packs"] = _send(_mapped(step, spec, port, wanted), spec, port, hot)
+    for name, amount in operator.counters.items():
+        reporter.count(job.stderr, name, amount)
+
+
+def _rows(keys: Any, values: Any, alone: str | None) -> pa.Table:
+    # These are copies, because the mapper may reuse its buffers.
+    keys, values = (pa.concat_arrays([arrays.whole(each).cast(TEXT)]) for each in (keys, values))
+    rows = hashed_rows(keys, values)
+    return rows.filter(keys.is_valid()) if keys.null_count and alone != "unmatched" else rows
+
+
+def _mapped(
+    step: Any, spec: TaskSpec, port: Port, wanted: Wanted
+) -> Iterator[tuple[int, pa.Table]]:
+    """The mapper's rows, each batch with its table's priority."""
+    join = step.join
+    for source in port.sources():
+        with reporter.located(f"reading {source.name}"):
+            for keys, values, side in call_mapper_split(step, source, spec.plan.whole_files):
+                priority = int(side != join.primary)
+                if side not in ("left", "right") or (join.broadcast and not priority):
+                    raise MRHashError(f"mapper_split cannot yield rows of the {side!r} table")
+                yield priority, _rows(keys, values, wanted.other if priority else wanted.primary)
+
+
+def _send(batches: Iterable[tuple[int, pa.Table]], spec: TaskSpec, port: Port, hot: HotKeys) -> int:
+    """Returns the number of packs."""
+    pack_bytes = min(cutting.PACK_BYTES, spec.table_bytes // 4)
+    full_bytes = min(pack_bytes * port.partitions * 3 // 4, spec.table_bytes // 2)
+    sequence = count()
+    held: list[list[pa.Table]] = [[], []]
+    held_bytes, has_overflowed = [0, 0], [False, False]
+
+    def flush(priority: int, indexed: bool) -> None:
+        rows, held_bytes[priority] = arrays.concat(held[priority]), 0
+        homes = hot.partitions_of(rows, is_primary=not priority)
+        parts = split_by(rows, homes)
+        if not priority and len(copies := hot.copies(rows)):
+            parts = chain(parts, _elsewhere(copies, port.partitions))
+        for partition, part in parts:
+            for piece in arrays.slices(part, pack_bytes):
+                pack = Pack(partition, port.number, next(sequence), piece, priority)
+                port.send(_with_index(pack) if indexed else pack)
+
+    for priority, rows in batches:
+        held[priority].append(rows)
+        held_bytes[priority] += rows.nbytes
+        if held_bytes[priority] >= full_bytes:
+            has_overflowed[priority] = True
+            flush(priority, indexed=False)
+    for priority in (0, 1):
+        if held[priority]:  # a reducer probes packs where they lie only if there are few
+            flush(priority, indexed=not priority and not has_overflowed[priority])
+    return next(sequence)
+
+
+def _elsewhere(rows: pa.Table, partitions: int) -> Iterator[tuple[int, pa.Table]]:
+    homes = rows["hash"].to_numpy() % partitions
+    return ((number, rows.filter(homes != number)) for number in range(partitions))
+
+
+def _without_copies(results: Iterable[Matches], hot: HotKeys, reducer: int) -> Iterator[Matches]:
+    """A primary row that stands alone is written only by its key's own reducer."""
+    for keys, primary, other in results:
+        if other is None and primary is not None and len(hot.keys):
+            is_own = pc.invert(hot.are_copies(keys, reducer))
+            keys, primary = keys.filter(is_own), primary.filter(is_own)
+        if len(keys):
+            yield Matches(keys, primary, other)
+
+
+def _with_index(pack: Pack) -> Pack:
+    built = Indexed.build(pack.rows, offset=pack.mapper)
+    rows = pa.table({"key": built.keys, "value": built.values})
+    return pack._replace(rows=rows, key_index=built.index)
+
+
+def _received(port: Port, spool: Spool) -> tuple[Iterator[Pack], Iterator[pa.Table]]:
+    """The primary table's packs and, for when those have been read, the other's rows."""
+    packs, early = map(_as_pack, port.receive()), []
+
+    def primary() -> Iterator[Pack]:
+        for pack in packs:
+            if not pack.priority:
+                yield pack
+                continue
+            early.append(spool.write(pack.rows))
+            if port.is_ordered:
+                return
+
+    def other() -> Iterator[pa.Table]:
+        yield from spool.read(early)
+        yield from (pack.rows for pack in packs)
+
+    return primary(), other()
+
+
+def _as_pack(received: Pack | bytes) -> Pack:
+    if isinstance(received, bytes):
+        raise PackError(f"the reducer of a join takes only packs, and not {received[:40]!r}")
+    return received
+
+
+def _write(results: Iterable[Matches], join: Join, port: Port) -> None:
+    for keys, primary, other in results:
+        left, right = (primary, other) if join.primary == "left" else (other, primary)
+        fields = (
+            f if isinstance(f, bytes) else f.cast(TEXT) for f in join.write(keys, left, right)
+        )
+        lines = arrays.join_fields(*fields, b"\n")
+        port.output.write(arrays.joined(lines).data)

@@ -1,0 +1,1 @@
+"""The map side of a task: from lines of input to packs."""

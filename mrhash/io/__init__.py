@@ -1,0 +1,1 @@
+"""Reading input and writing output, on this machine, on Hadoop and on S3."""

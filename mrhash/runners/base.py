@@ -1,0 +1,246 @@
+"""The private parts of mrjob's runners that all of ours share."""
+
+import argparse
+import logging
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from mrjob.conf import combine_jobconfs
+from mrjob.runner import MRJobRunner
+
+from ..errors import MRHashError
+from ..io import local_files
+from ..model.limits import CLUSTERS, memory_size, reducer_count
+from ..model.record import Side, StepRecord
+from ..model.spec import MB, RESIDENT_BYTES, Plan
+from ..plan.steps import Site, describe, plan_step
+from ..shipping import modules
+from ..shipping.entry import Entry
+from ..shipping.imports import Import, ImportFinder, Imports
+from ..shipping.target import Target
+from ..step import takes_batches
+from ..system import watcher
+from . import parts
+lazy from ..shipping import classes
+
+log = logging.getLogger(__name__)
+
+
+class RunnerBridge(MRJobRunner):
+    def __init__(self, job: Any, **kwargs: Any) -> None:
+        self.job = job
+        self._orders: dict[str, Callable[[], object]] = {}  # each withdraws one from the watcher
+        self.side = Side.current()
+        for name in ("output_dir", "step_output_dir"):
+            kwargs[name] = kwargs.get(name) and local_files.standard_uri(kwargs[name])
+        kwargs["input_paths"] = list(map(local_files.standard_uri, kwargs.get("input_paths") or []))
+        super().__init__(**kwargs)
+        if (self._opts.get("num_cores") or 0) < 0:
+            raise MRHashError("--num-cores cannot be negative: leave it out to use them all")
+        try:
+            self.reducers = self._opts["reducers"] and reducer_count(self._opts["reducers"])
+            self.task_memory = self._opts["task_memory"] and memory_size(self._opts["task_memory"])
+            version = self._opts["python_version"]
+            Target.here().changed(version and str(version), self._opts["platform"])
+        except argparse.ArgumentTypeError as error:
+            raise MRHashError(f"in mrjob.conf, {error}") from None
+        if self.task_memory and self.task_memory < 1.5 * RESIDENT_BYTES:
+            log.warning(
+                "Tasks may pass --task-memory: they need %d MB for Python and its libraries",
+                RESIDENT_BYTES // MB,
+            )
+
+    @classmethod
+    def _default_opts(cls) -> dict[str, Any]:
+        return {
+            **super()._default_opts(),
+            # The tasks' environment has mrjob. A zipped copy only slows their start.
+            "bootstrap_mrjob": False,
+            # The cause of a failure is printed, so there is no need to leave the files behind.
+            "cleanup_on_failure": ["TMP"],
+        }
+
+    def _make_unique_job_key(self, *args: Any, **kwargs: Any) -> str:
+        """It has the script's name in it, and mrjob puts it in paths and shell code unquoted."""
+        return re.sub(r"[^\w.+-]", "_", super()._make_unique_job_key(*args, **kwargs), flags=re.A)
+
+    def _setup_wrapper_script_content(self, *args: Any, **kwargs: Any) -> list[str]:
+        """The task's folder may have a space in its path."""
+        lines = super()._setup_wrapper_script_content(*args, **kwargs)
+        return ['cd "$__mrjob_PWD"' if line == "cd $__mrjob_PWD" else line for line in lines]
+
+    def _default_sh_bin(self) -> list[str]:
+        return ["/bin/sh", "-e"]  # without mrjob's -x, since what tasks print is shown
+
+    @cached_property
+    def plans(self) -> list[Plan]:
+        return [
+            plan_step(self.job, number, self.site(number)) for number in range(self._num_steps())
+        ]
+
+    def site(self, step_num: int) -> Site:
+        """The user's settings for a step, without those that mrjob adds for SORT_VALUES."""
+        count = {"mapreduce.job.reduces": self.reducers} if self.reducers else {}
+        jobconf = combine_jobconfs(
+            self._opts["jobconf"], count, self._get_step(step_num).get("jobconf")
+        )
+        return Site(
+            is_hadoop=self.alias in CLUSTERS,
+            jobconf=jobconf,
+            hadoop_extra_args=self._opts.get("hadoop_extra_args") or [],
+            sort_bin=self._opts.get("sort_bin"),
+            rebalances=self.alias != "inline" and not self._opts["no_rebalance"],
+            side=self.side and self.side.name,
+        )
+
+    def announce(self, step_num: int) -> None:
+        """Say how a step will run, and start its record."""
+        self.record = StepRecord(describe(self.plans[step_num]))
+        self.job._mrhash.run.steps.append(self.record)
+        log.info("Step %d model: %s", step_num + 1, self.record.model)
+
+    def takes_batches(self, step_num: int) -> bool:
+        return takes_batches(self.job.steps()[step_num])
+
+    def keep_files_whole(self, step_num: int, reason: str) -> bool:
+        """Plan the second run that a task has asked for. Return False if none could help."""
+        if not (plan := self.plans[step_num].for_second_run(reason)):
+            return False
+        how = "the stock way" if plan.model == "stock" else "with its files whole"
+        log.info("Running step %d again %s: %s", step_num + 1, how, reason)
+        self.plans[step_num], self.record.model = plan, describe(plan)
+        return True
+
+    def cat_output(self) -> Iterator[bytes]:
+        if self.get_output_dir() is None:
+            raise ValueError("Run the job before streaming output")
+        # A fold's parts overlap in their keys, and so have to be merged to be read in order.
+        merge = self.plans[-1].model == "fold" and self.plans[-1].sort_keys
+        return parts.read(self.fetch_output(), self.job, merge)
+
+    def fetch_output(self) -> str:
+        """A folder on this machine that holds it."""
+        raise NotImplementedError
+
+    def wants_tasks(self) -> bool:
+        """Whether the tasks' records are worth fetching from their logs."""
+        return bool(self.side.wants_tasks if self.side else self.job._mrhash.report_path)
+
+    def python_command(self) -> list[str]:
+        """What runs a script, or `-m MODULE`, in a task."""
+        return list(self._task_python_bin())
+
+    def _script_args_for_step(
+        self, step_num: int, mrc: str, input_manifest: bool = False
+    ) -> list[str]:
+        """Return mrjob's command for a task, with its set-up wrapper, through `mrhash.dropin.script`."""
+        command = super()._script_args_for_step(step_num, mrc, input_manifest)
+        script_at = len(command) - len(self._args_for_task(step_num, mrc)) - 1
+        wrapper = command[: script_at - len(self._task_python_bin())]
+        ours = ["-m", "mrhash.dropin.script", self.entry.to_argument()]
+        ours *= not self.runs_plain_script()
+        return [*wrapper, *self.python_command(), *ours, *command[script_at:]]
+
+    def runs_plain_script(self) -> bool:
+        """Return whether tasks run the job's file as mrjob would, with nothing of ours."""
+        is_stock_side = bool(self.side and self.side.name == "stock")
+        return is_stock_side and self.entry.is_plain_script and not self.entry.own_modules
+
+    # The job's code
+
+    @cached_property
+    def entry(self) -> Entry:
+        """How tasks get to the job's class. Asking for it copies the user's own modules."""
+        entry = self._bare_entry
+        if entry.is_pickled:
+            path = Path(self._get_local_tmp_dir(), classes.FILE_NAME)
+            path.write_bytes(classes.dumps(type(self.job)))
+            self._working_dir_mgr.add("file", str(path), path.name)
+        own = {**modules.loaded_from(self._script_folder), **self.imports.own}
+        own.pop(entry.module, None)  # the script is shipped anyway
+        if entry.is_ours or not own:
+            return entry
+        modules.copy(own, folder := Path(self._get_local_tmp_dir(), modules.FOLDER))
+        return entry._replace(own_modules=self.ship_modules(folder))
+
+    @cached_property
+    def _bare_entry(self) -> Entry:
+        return Entry.of(type(self.job), self._script_path)
+
+    @property
+    def _script_folder(self) -> str:
+        return os.path.dirname(os.path.realpath(self._script_path))
+
+    @cached_property
+    def imports(self) -> Imports:
+        entry = self._bare_entry
+        if entry.is_ours:
+            return Imports(has_mrhash=True)
+        shipped = {**self._working_dir_mgr.name_to_path("file")}
+        folder_of = {archive: folder for folder, archive in self._dir_to_archive_path.items()}
+        for name, path in self._working_dir_mgr.name_to_path("archive").items():
+            shipped[name] = folder_of.get(path, "")
+        finder = ImportFinder(
+            {n: p for n, p in shipped.items() if os.path.exists(p)}, self._opts["py_files"]
+        )
+        finder.add_script(self._script_path, entry.module.rpartition(".")[0])
+        if entry.in_package:
+            finder.add(Import(entry.module, is_optional=True))
+        return finder.found
+
+    def ship_modules(self, folder: Path) -> str:
+        """Send tasks a folder of modules, and return the path by which they will find it."""
+        return str(folder)
+
+    def _get_local_tmp_dir(self) -> str:
+        is_new = not self._local_tmp_dir
+        path: str = super()._get_local_tmp_dir()
+        if is_new:  # it holds the user's data, and tasks use it from other working directories
+            os.chmod(path, 0o700)
+            path = self._local_tmp_dir = os.path.abspath(path)
+            self.tidy_if_killed("LOCAL_TMP", watcher.removal(path))
+        return path
+
+    def tidy_if_killed(self, kind: str, command: list[str]) -> None:
+        """Have a path removed, unless the user wants to keep its kind of temporary files."""
+        modes = self._opts["cleanup"], self._opts["cleanup_on_failure"]
+        is_wanted = all({"ALL", "TMP", kind} & set(mode) for mode in modes)
+        if is_wanted and command[-1] not in self._orders:
+            self._orders[command[-1]] = watcher.order(self, command)
+
+    def cleanup(self, mode: Any = None) -> None:
+        super().cleanup(mode)
+        while self._orders:
+            self._orders.popitem()[1]()
+
+    _local_tmp_dir: str | None
+
+    def _get_input_paths(self) -> list[str]:
+        if self._input_manifest_path:
+            return [self._input_manifest_path]
+        # mrjob copies a line at a time, and only stdin.
+        if not any(map(local_files.is_pipe, self._input_paths)):
+            return list(self._input_paths)
+        return local_files.copy_pipes(self._input_paths, self._stdin, self._get_local_tmp_dir())
+
+    def run(self) -> None:
+        for kind in ("file", "archive"):
+            for path in self._working_dir_mgr.name_to_path(kind).values():
+                is_yet_to_be_made = path in self._dir_to_archive_path.values()
+                if local_files.is_local(path) and not is_yet_to_be_made:
+                    local_files.size(local_files.local_path(path))  # raises if it is missing
+        super().run()
+
+    def _create_dir_archives(self) -> None:
+        """mrjob begins a run with this, so here the job's code is fixed against later edits."""
+        super()._create_dir_archives()
+        if self.alias != "inline":
+            _ = self.entry
+        self.take_snapshot()
+
+    def take_snapshot(self) -> None:
+        """Copy the script and the shipped files, if the runner would otherwise read them later."""

@@ -1,0 +1,1 @@
+"""What the Hadoop and EMR runners share."""

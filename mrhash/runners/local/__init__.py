@@ -1,0 +1,1 @@
+"""The inline and local runners."""

@@ -1,0 +1,85 @@
+"""Starting one task on this machine: in this process, or in one of its own."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mrjob.util import save_current_environment, save_cwd, save_sys_path
+
+from ...dropin import script
+from ...engine.reporter import Failure
+from ...errors import MRHashError
+from ...shipping.entry import Entry, releasing_jobs
+from ...system.processes import Process
+from . import forkserver
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class Task:
+    job_class: Any
+    entry: Entry | None  # None on the inline runner
+    script: str  # its name in the working folder
+    args: list[str]
+    command: list[str] | None  # set if the task needs a new interpreter
+    cwd: str
+    env: dict[str, str]
+    log_path: str
+    manifest_line: bytes | None  # names the file for a `mapper_raw`
+
+
+def run_inline(task: Task) -> None:
+    """Run a task in this process. Exceptions come out as they are, and pdb works."""
+    args = task.args
+    if task.manifest_line:
+        args = [*args, *[task.manifest_line.decode().rstrip()] * 2]
+    with save_current_environment(), save_cwd(), save_sys_path(), open(task.log_path, "wb") as file:
+        os.environ.update(task.env)
+        os.chdir(task.cwd)
+        sys.path.insert(0, task.cwd)
+        try:
+            with releasing_jobs():
+                task.job_class(args).sandbox(stderr=file).execute()
+        except Exception as error:
+            if not isinstance(error, MRHashError):
+                log.error("Failed %s:", Failure.of(error).where)
+            raise
+
+
+def start_process(task: Task, server: forkserver.Server | None) -> Process:
+    """Start a task as a fork of the server or, if it has a command, as a new interpreter."""
+    Path(task.log_path).touch()  # even a task that is killed at once has a log to read
+    if not task.command:
+        assert server
+        return server.start(
+            forkserver.Request(
+                task.entry, task.script, task.args, task.cwd, task.env, task.log_path
+            )
+        )
+    stdin_path = Path(task.log_path).with_name("input")
+    stdin_path.write_bytes(b"0\t" + task.manifest_line if task.manifest_line else b"")
+    with open(stdin_path, "rb") as stdin, open(task.log_path, "ab") as said:
+        streams: Any = {"stdin": stdin, "stdout": said, "stderr": said}
+        try:
+            return subprocess.Popen(
+                task.command, cwd=task.cwd, env=task.env, process_group=0, **streams
+            )
+        except OSError as error:
+            raise MRHashError(f"cannot start {task.command[0]}: {error.strerror}") from None
+
+
+def ending(task: Task, status: int) -> str:
+    """Return why a task ended, for when its log does not say."""
+    if status == script.NO_ROOM_STATUS:
+        return f"no space left on the device that holds {task.log_path}"
+    if status < 0:
+        return str(signal.strsignal(-status))
+    if task.command:
+        return f"`{' '.join(task.command)}` ended with status {status}"
+    return f"exit status {status}"

@@ -1,0 +1,1 @@
+"""Processes, signals and the JVM: what mrhash needs of the operating system."""

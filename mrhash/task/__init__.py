@@ -1,0 +1,1 @@
+"""A task's entry point, and the kinds of step that it can run."""

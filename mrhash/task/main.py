@@ -1,0 +1,105 @@
+"""Running one task of a job."""
+
+import time
+from contextlib import ExitStack, nullcontext
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from ..engine import disks, reducer, reporter
+from ..engine.file_port import FilePort
+from ..engine.join import joining
+from ..engine.map import mapper
+from ..engine.ports import CombinedPort, DirectPort, Port, RecordPort
+from ..engine.printed import Read, capturing, to_stderr
+from ..engine.stdin import guarding_stdin
+from ..io import reading
+from ..io.partfile import part_file
+from ..model.record import TaskRecord
+from ..model.spec import COMBINED_SETTING, TaskSpec, jobconf
+from ..model.traits import traits
+from ..skew.stragglers import is_piece
+from ..step import takes_batches
+
+SCRATCH_BYTES = 8 << 20  # more than any array made from one batch
+
+
+def run_task(job: Any, step_num: int, role: str, spec: TaskSpec, port: Port | None = None) -> None:
+    """Run a "mapper" or a "reducer"."""
+    started, step = time.time(), job.steps()[step_num]
+    ends_step = role == "reducer" or not spec.plan.shuffles
+    is_last = ends_step and step_num == len(job.steps()) - 1 and not is_piece(spec)
+    _keep_freed_memory()
+    with (
+        reporter.located(f"in a {role} of step {step_num + 1}"),
+        capturing(job) as printed,
+        nullcontext() if port else guarding_stdin(job, spec),
+        reporter.heartbeats(job.stderr),
+        reading.lines_within(spec.memory),
+        disks.naming_a_full_one(spec),
+        ExitStack() as stack,
+    ):
+        port = port or _port(job, step, role, spec)
+        if is_last and spec.plan.exact_output:
+            port.output = stack.enter_context(part_file(port.number))
+        if is_last and (header := traits(job).part_header()):
+            port.output.write(header)
+        printed.next_read = _next_read(job, step_num) if ends_step else None
+        is_plain = not hasattr(step, "run_task") and spec.plan.model not in ("join", "broadcast")
+        if not is_plain or is_piece(spec):  # so what a piece prints as it loads is not repeated
+            printed.destination = to_stderr
+            printed.drain()
+        if is_plain:
+            (mapper if role == "mapper" else reducer).run(job, step_num, spec, port)
+        elif hasattr(step, "run_task"):
+            step.run_task(role, spec, port)
+        else:
+            joining.run(job, step_num, role, spec, port)
+        port.commit()
+        if is_plain and is_last and not spec.plan.exact_output:
+            printed.destination = partial(_append, spec, port)  # for what follows `run()`
+    record = TaskRecord(
+        role, port.number, started, time.time(), port.bytes_in, port.bytes_out, port.stopped
+    )
+    record.origin = spec.piece[1] if spec.piece else None
+    reporter.say(job.stderr, record.to_line())
+
+
+def _port(job: Any, step: Any, role: str, spec: TaskSpec) -> Port:
+    if spec.files:
+        return FilePort(spec.files, role)
+    if spec.direct and role == "mapper":
+        is_by_line = not (takes_batches(step) or hasattr(step, "run_task"))
+        return DirectPort(job.stdin, job.stdout, spec.direct, as_lines=is_by_line)
+    streamed = CombinedPort if jobconf(COMBINED_SETTING, "") else RecordPort
+    return streamed(job.stdin, job.stdout, spec.staged)
+
+
+def _next_read(job: Any, step_num: int) -> Read | None:
+    """Return how the next step decodes a line, or None if any line will do."""
+    for step in job.steps()[step_num + 1 :][:1]:
+        described = step.description(step_num + 1)
+        stage = "mapper" if "mapper" in described else "reducer"
+        if (
+            described.get(stage, {}).get("type") == "script"
+            and "pre_filter" not in described[stage]
+        ):
+            protocols = cache(partial(job.pick_protocols, step_num + 1, stage))
+            return lambda line: protocols()[0](line)
+    return None
+
+
+def _append(spec: TaskSpec, port: Port, lines: bytes) -> None:
+    """Add lines to the output of a task that has finished."""
+    with open(spec.files.output_path, "ab") if spec.files else nullcontext(port.output) as output:
+        output.write(lines)
+        output.flush()
+
+
+def _keep_freed_memory() -> None:
+    """Spare every batch its page faults.
+
+    glibc returns freed blocks to the system, until it has seen a block of their size freed.
+    """
+    np.empty(SCRATCH_BYTES, np.uint8)

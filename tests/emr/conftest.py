@@ -1,1 +1,0 @@
-from tests.emr.aws import aws, moto_server  # noqa: F401

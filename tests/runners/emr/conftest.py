@@ -1,0 +1,1 @@
+from tests.runners.emr.aws import aws, moto_server  # noqa: F401
