@@ -16,7 +16,7 @@ from mrjob.protocol import BytesProtocol, BytesValueProtocol
 
 from mrhash import InputSplit, Join, MRJob, MRStep, inputs
 from mrhash.errors import FileError, MRHashError
-from mrhash.step import KINDS, Side
+from mrhash.step import KINDS, Side, can_broadcast
 from mrhash.system import watcher
 from streaming_jobs.tables import files, options, sample
 from streaming_jobs.tables.layout import Layout, Request, looks_like_json, sniff
