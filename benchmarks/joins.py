@@ -5,7 +5,7 @@ import sys
 
 from . import data
 from .measure import Contender, compare, in_any_order, java_jar
-from .suites import FED_BY_THE_JVM, MRHASH, PEERS, STOCK, TUNING
+from .suites import MRHASH, PEERS, STOCK, TUNING
 
 JOIN_SCRIPTS = [
     *("-D", "stream.num.map.output.key.fields=2"),
@@ -65,7 +65,6 @@ def hadoop_join(options: argparse.Namespace) -> None:
             ours = [*join_command(left, right), "-r", "hadoop", "--strategy=shuffle"]
             contenders = [
                 Contender("mrhash join", ours),
-                Contender("mrhash join, fed by the JVM", [*ours, *FED_BY_THE_JVM]),
                 Contender("Java repartition join", [*java, *tuning, left, right, "{out}"]),
                 Contender(
                     "stock scripts", [*scripts, "-input", f"{left},{right}", "-output", "{out}"]

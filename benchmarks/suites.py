@@ -36,8 +36,6 @@ TUNING = [
     *("-D", "mapreduce.reduce.input.buffer.percent=0.7"),
     *("-D", f"mapreduce.job.reduces={CORES}"),
 ]
-# As on a real cluster, where the mappers cannot read their input themselves.
-FED_BY_THE_JVM = ["-D", f"mrhash.direct.input.minsize={1 << 62}"]
 
 
 def _size(options: argparse.Namespace, megabytes: int) -> int:
@@ -207,9 +205,6 @@ def _on_hadoop(options: argparse.Namespace, scheme: str, where: str, jobs: list[
             streaming(str(STOCK / "wordcount_dict_mapper.py"), reducer, splits=per_core),
         ),
     ]
-    if scheme == "file://":
-        fed = [*MRHASH, "wordcount", *job_args, *FED_BY_THE_JVM]
-        contenders.insert(1, Contender("mrhash wordcount, fed by the JVM", fed))
     for name in jobs:
         args = [*WORD_COUNT_JOBS[name], *job_args]
         contenders.append(Contender(f"mrhash run, {name}", [*MRHASH, "run", *args], _from_json))

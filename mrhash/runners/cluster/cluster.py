@@ -1,22 +1,14 @@
 """What can be learnt about a cluster without starting a JVM."""
 
-import logging
-import os
 import re
-import shutil
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import pairwise
-from pathlib import Path
-from xml.etree import ElementTree
 
+from ...io.site_files import read_settings as read_settings
+from ...io.site_files import site_settings
 from ...skew.job_state import ask, resource_managers
-
-log = logging.getLogger(__name__)
-
-SITE_FILES = ("core-site.xml", "mapred-site.xml", "yarn-site.xml")
 
 
 class Cluster:
@@ -24,7 +16,7 @@ class Cluster:
 
     def __init__(self, overrides: dict[str, str], hadoop: Sequence[str] = ()) -> None:
         """`overrides` are the user's settings for the whole job, and `hadoop` is their command."""
-        self.settings = {**_site_settings(hadoop), **overrides}
+        self.settings = {**site_settings(hadoop), **overrides}
         self.has_hdfs = not self.settings.get("fs.defaultFS", "hdfs:").startswith("file:")
         # Hadoop's default is local too, but a setting that is missing may only be out of sight.
         framework = self.settings.get("mapreduce.framework.name", "" if self.has_hdfs else "local")
@@ -69,32 +61,6 @@ class Cluster:
     @property
     def resource_managers(self) -> list[str]:
         return resource_managers(self.settings)
-
-
-def read_settings(path: str | Path) -> dict[str, str]:
-    """Hadoop trims the space round a name or a number, but a separator may be nothing else."""
-    found = ElementTree.parse(path).iter("property")
-    pairs = ((each.findtext("name", ""), each.findtext("value", "")) for each in found)
-    return {name.strip(): text.strip() or text for name, text in pairs}
-
-
-def _site_settings(hadoop: Sequence[str]) -> dict[str, str]:
-    home, program = os.environ.get("HADOOP_HOME"), shutil.which(hadoop[0] if hadoop else "hadoop")
-    folders = [
-        dict(pairwise(hadoop)).get("--config"),
-        os.environ.get("HADOOP_CONF_DIR"),
-        home and f"{home}/etc/hadoop",
-        program and f"{Path(program).resolve().parent.parent}/etc/hadoop",
-        "/etc/hadoop/conf",
-    ]
-    folder = next((Path(name) for name in folders if name and os.path.isdir(name)), None)
-    settings = {}
-    for path in (folder / name for name in SITE_FILES) if folder else ():
-        try:
-            settings.update(read_settings(path))
-        except (OSError, ElementTree.ParseError) as error:
-            log.debug("Skipping %s: %s", path, error)
-    return settings
 
 
 def version_of_jar(path: str) -> str | None:

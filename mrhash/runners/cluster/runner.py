@@ -11,7 +11,7 @@ from typing import Any
 from mrjob.parse import is_uri
 
 from ...io import local_files
-from ...model.spec import VARIABLE, Plan, Split, TaskSpec
+from ...model.spec import VARIABLE, Plan, TaskSpec
 from ...plan.steps import plan_step
 from ...shipping import modules
 from ...shipping.choice import BundleSelector, Shipment, given_python
@@ -37,7 +37,6 @@ class ClusterBridge(RunnerBridge):
         self._staged: list[str] = []
         self._staged_uri: str | None = None
         self._step_being_written = 0
-        self._direct_splits: list[list[Split]] | None = None
 
     def stock_settings(self) -> dict[str, str]:
         """A comparison should not count the time that Hadoop's client spends asleep."""
@@ -45,7 +44,7 @@ class ClusterBridge(RunnerBridge):
 
     def _hadoop_streaming_jar_args(self, step_num: int) -> list[str]:
         self.step_settings.pop(step_num, None)  # a second run may be a stock one
-        self._step_being_written, self._direct_splits, flags = step_num, None, []
+        self._step_being_written, flags = step_num, []
         if (plan := self.plans[step_num]).model != "stock":
             is_sized = not self._get_step(step_num).get("input_manifest")
             self.step_settings[step_num] = settings.for_step(
@@ -57,8 +56,7 @@ class ClusterBridge(RunnerBridge):
                 self.takes_batches(step_num),
             )
             if self._has_plain_reader(step_num):
-                self._direct_splits = self._choose_direct_splits(step_num)
-                flags += [] if self._direct_splits else self._combine_small_files(step_num)
+                flags += self._combine_small_files(step_num)
         # Tasks then write their parts themselves, so Hadoop must not start empty ones.
         flags += ["-lazyOutput"] * plan.exact_output
         return [*super()._hadoop_streaming_jar_args(step_num), *flags]
@@ -83,9 +81,6 @@ class ClusterBridge(RunnerBridge):
         combining = settings.for_small_files(self._input_bytes, self._input_files, jobconf)
         jobconf.update(combining)
         return ["-inputformat", settings.COMBINING_FORMAT] if combining else []
-
-    def _choose_direct_splits(self, step_num: int) -> list[list[Split]] | None:
-        return None
 
     def _jobconf_for_step(self, step_num: int) -> dict[str, Any]:
         jobconf = {"mapreduce.input.fileinputformat.input.dir.recursive": "true"}
@@ -123,9 +118,7 @@ class ClusterBridge(RunnerBridge):
             command += self._substep_args(step_num, mrc)
         else:
             memory = self.step_settings[step_num].memory[mrc]
-            TaskSpec(plan, memory, staged=self._staged, direct=self._direct_splits).save(
-                f"{stem}.json"
-            )
+            TaskSpec(plan, memory, staged=self._staged).save(f"{stem}.json")
             command.append(f"{VARIABLE}={self._ship(f'{stem}.json')}")
             command += self._script_args_for_step(step_num, mrc, bool(step.get("input_manifest")))
         lines += [

@@ -33,7 +33,6 @@ READ_BUFFER = {"io.file.buffer.size": str(256 << 10)}
 # Every setting becomes a variable, and Linux starts no program that has one of over 128 KB.
 SHORT_VARIABLES = {"stream.jobconf.truncate.limit": "100000"}
 SORT_SETTING = "mapreduce.task.io.sort.mb"
-LOCAL_SORT_MB = 512  # for all of LocalJobRunner's mappers, which share a heap of 1 GB or more
 SPLIT_SETTINGS = (
     "mapreduce.input.fileinputformat.split.minsize",
     "mapreduce.input.fileinputformat.split.maxsize",
@@ -80,15 +79,7 @@ def for_step(
 
     if input_bytes is not None:
         if not (plan.stock_splits or any(jobconf_from_dict(users, n) for n in SPLIT_SETTINGS)):
-            sort_mb = sizing.DEFAULT_SORT_MB
-            if (
-                cluster.is_local_runner
-                and input_bytes > LOCAL_SORT_MB * MB
-                and plan.model == "join"
-            ):
-                sort_mb = max(LOCAL_SORT_MB // max(slots["mapper"] or 1, 2), sort_mb)
-                ours[SORT_SETTING] = str(sort_mb)
-            sort_mb = int(jobconf_from_dict(users, SORT_SETTING) or sort_mb)
+            sort_mb = int(jobconf_from_dict(users, SORT_SETTING) or sizing.DEFAULT_SORT_MB)
             ours.update(_splits(plan, input_bytes, slots["mapper"], takes_batches, sort_mb))
         if plan.model in ("fold", "join"):
             count = sizing.reducer_count(

@@ -5,7 +5,6 @@ all in private methods. These overrides put the hash engine in the command and b
 """
 
 import logging
-import math
 import os
 import shutil
 import tempfile
@@ -24,16 +23,12 @@ from ...errors import FileError, MRHashError
 from ...io import listing, local_files, output
 from ...model.limits import OUR_OPT_NAMES
 from ...model.record import TaskRecord
-from ...model.spec import Split
-from ...plan import sizing
-from ...step import may_be_cut_anyhow
 from ...system import watcher
 from ..cluster import failures, staging
 from ..cluster.cluster import Cluster, version_of_jar
 from ..cluster.cluster_run import Counters
 from ..cluster.outcome import Outcome, WrongNodes
 from ..cluster.runner import BUNDLE_LINK
-from . import direct
 from .claim import claiming
 from .client import Client
 from .environment import HadoopEnvironment
@@ -155,34 +150,10 @@ class HadoopRunner(HadoopEnvironment, HadoopFolders, HadoopJobRunner):
                 with local_files.unchanged(self._on_disk):
                     self.client.fs("-put", "-d", to_uri(folder), self._staged_uri)
 
-    def _choose_direct_splits(self, step_num: int) -> list[list[Split]] | None:
-        if not self.cluster.is_local_runner:
-            return None
-        paths, step = self.files_on_disk(step_num) or [], self.job.steps()[step_num]
-        users, ours = self.site(step_num).jobconf, self.step_settings[step_num].jobconf
-        return direct.choose_splits(
-            paths, self.plans[step_num], users, ours, may_be_cut_anyhow(step)
-        )
-
-    def files_on_disk(self, step_num: int) -> list[str] | None:
-        """A step's input files, if they are all on this machine."""
-        paths = self.input_uris(step_num) if step_num else self._get_input_paths()
-        if not all(map(_is_on_disk, paths)):
-            return None
-        if step_num:
-            return local_files.parts(local_files.local_path(paths[0]))
-        return [
-            os.path.abspath(file) for path in paths for file in local_files.expand(path, tidy=True)
-        ]
-
     def _step_input_uris(self, step_num: int) -> list[str]:
         if self._get_step(step_num)["type"] != "streaming":
             return self.input_uris(step_num)
-        if not self._direct_splits:
-            return list(map(staging.as_one_input, self.input_uris(step_num)))
-        folder = tempfile.mkdtemp(prefix="stand-ins-", dir=self._get_local_tmp_dir())
-        direct.write_stand_ins(folder, len(self._direct_splits))
-        return [f"file://{folder}"]
+        return list(map(staging.as_one_input, self.input_uris(step_num)))
 
     def _dest_in_wd_mirror(self, path: str, name: str) -> str | None:
         """Name local files in `-files`: the JVM that submits the job then uploads them itself."""
@@ -252,7 +223,7 @@ class HadoopRunner(HadoopEnvironment, HadoopFolders, HadoopJobRunner):
         status, cause, must_repeat = 1, None, False
         is_new = is_streaming and self.has_checked_output()
         made = self._step_output_uri(step_num) if is_new else None
-        is_light = is_streaming and self._client_does_little(step_num)
+        is_light = is_streaming and not self.cluster.is_local_runner  # or it runs the tasks too
         read = self._on_disk if self.cluster.is_local_runner and not step_num else []
         try:
             with (
@@ -295,15 +266,6 @@ class HadoopRunner(HadoopEnvironment, HadoopFolders, HadoopJobRunner):
         )
         known = {"counters": outcome.counters, "job_id": outcome.job_id}
         return status, {**known, "application_id": outcome.application_id}
-
-    def _client_does_little(self, step_num: int) -> bool:
-        """Under LocalJobRunner the client's JVM runs the tasks, and so handles their lines."""
-        if not self.cluster.is_local_runner:
-            return True
-        plan = self.plans[step_num]
-        if self._direct_splits:
-            return plan.exact_output or sizing.output_share(plan) < 1
-        return plan.model != "stock" and (self._input_bytes or math.inf) < direct.LEAST_BYTES
 
     def has_checked_output(self) -> bool:
         """Whether the output is known not to have existed before the job."""
