@@ -19,7 +19,7 @@ from .model.split import Split, Stamp, stamp_of, stamp_of_copy
 from .model.traits import traits
 from .runners.hadoop.client import Client
 from .system import watcher
-lazy from .io.s3 import Store
+lazy from .io.s3 import S3Storage
 lazy from .runners.emr.lifecycle import plain_runner
 
 COMPRESSED_SUFFIXES = compression.SUFFIXES
@@ -103,7 +103,11 @@ class Inputs:
         if not self._is_remote(path):
             with reading.lines_within(self.task_memory()):
                 return b"".join(islice(read_blocks(local_files.local_path(path)), 2))
-        start = self._client.head(path, 2 * reading.BLOCK_BYTES)
+        if not hasattr(self._client, "open"):
+            start = self._client.head(path, 2 * reading.BLOCK_BYTES)
+        else:
+            with self._client.open(path) as stream:
+                start = compression.head(stream, path, 2 * reading.BLOCK_BYTES)
         return b"".join(_as_blocks(iter([start]), path))
 
     def task_memory(self) -> int:
@@ -128,6 +132,6 @@ class Inputs:
     @cached_property
     def _client(self) -> Any:
         if self._job.options.runner == "emr":
-            return Store(plain_runner(self._job).fs.s3.make_s3_client())
+            return S3Storage(plain_runner(self._job).fs.s3)
         chosen = self._option("hadoop_bin", self._job.options.hadoop_bin)
         return Client(HadoopFilesystem(combine_cmds(*chosen)).get_hadoop_bin())

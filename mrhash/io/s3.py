@@ -1,59 +1,90 @@
-"""Listing and reading files on S3."""
+"""The `Storage` for files on S3."""
 
 import os
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from fnmatch import fnmatchcase
-from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
+from mrjob.fs.s3 import S3Filesystem
 from mrjob.parse import parse_s3_uri
 
 from ..errors import FileError
-from . import compression
+from . import listing, local_files
+from .compression import Readable
+from .storage import ClusterStorage, StoredFile
+
+AWS_ERRORS = (BotoCoreError, ClientError)
+# EMRFS makes a key with this suffix beside each folder, and takes that key for the folder.
+FOLDER_MARKER = "_$folder$"
 
 
-class Store:
-    def __init__(self, client: Any) -> None:
-        self._client = client
+@contextmanager
+def reporting_aws_errors(problem: str = "AWS refused, or could not be reached") -> Iterator[None]:
+    """Turn an error from boto3 into a `FileError` that starts with these words."""
+    try:
+        yield
+    except AWS_ERRORS as error:
+        raise FileError(f"{problem}: {error}") from None
 
-    def list_files(self, uri: str) -> list[tuple[str, int]]:
-        """The URI and size of each file in a path, folder or glob. As in Hadoop, * stops at a /."""
-        try:
-            found = self.find(uri)
-        except (BotoCoreError, ClientError) as error:
-            raise FileError(f"cannot list {uri}: {error}") from None
-        if not found:
-            raise FileError(f"Input path {uri} does not exist!")
-        return found
 
-    def find(self, uri: str) -> list[tuple[str, int]]:
+class S3Storage(ClusterStorage):
+    """S3, reached with the credentials, endpoint and part size of mrjob's file system."""
+
+    def __init__(self, fs: S3Filesystem) -> None:
+        self._fs, self._client = fs, fs.make_s3_client()
+
+    def list_files(self, *paths: str) -> list[StoredFile]:
+        files = []
+        for path in paths:
+            with reporting_aws_errors(f"cannot list {path}"):
+                if not (found := list(self.find(path))):
+                    raise FileError(f"Input path {path} does not exist!")
+            files += [file for file in found if not listing.is_skipped(file.uri, [path])]
+        return files
+
+    def find(self, uri: str) -> Iterator[StoredFile]:
+        """Yield every file in a path, folder or glob, even a hidden one. A * stops at a /."""
         scheme, _, rest = uri.partition("://")
         bucket, _, pattern = rest.partition("/")
         prefix = pattern[: min(map(f"{pattern}*?[".index, "*?["))]
         wanted = list(filter(None, pattern.split("/")))
-        found = []
-        for page in self._client.get_paginator("list_objects_v2").paginate(
-            Bucket=bucket, Prefix=prefix
-        ):
-            for each in page.get("Contents", []):
-                parts = each["Key"].split("/")
-                is_marker = each["Key"].endswith(("/", "_$folder$"))
-                if (
-                    not is_marker
-                    and len(parts) >= len(wanted)
-                    and all(map(fnmatchcase, parts, wanted))
-                ):
-                    found.append((f"{scheme}://{bucket}/{each['Key']}", each["Size"]))
-        return found
+        pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
+        for each in pages.search("Contents || `[]`"):
+            parts = each["Key"].split("/")
+            is_match = len(parts) >= len(wanted) and all(map(fnmatchcase, parts, wanted))
+            if is_match and not each["Key"].endswith(("/", FOLDER_MARKER)):
+                yield StoredFile(f"{scheme}://{bucket}/{each['Key']}", each["Size"])
 
-    def head(self, uri: str, size: int) -> bytes:
-        """The first bytes of a file, unpacked. With a size of -1, all of them."""
+    def exists(self, uri: str) -> bool:
+        """Return whether Hadoop would find a file or a folder here, even an empty one."""
+        return bool(self._fs.exists(uri) or self._fs.exists(uri.rstrip("/") + FOLDER_MARKER))
+
+    @contextmanager
+    def open(self, uri: str) -> Iterator[Readable]:
         bucket, key = parse_s3_uri(uri)
-        with closing(self._client.get_object(Bucket=bucket, Key=key)["Body"]) as body:
-            if size < 0:
-                return b"".join(compression.decode(body, uri))
-            return compression.head(body, uri, size)
+        with (
+            reporting_aws_errors(),
+            closing(self._client.get_object(Bucket=bucket, Key=key)["Body"]) as body,
+        ):
+            yield body
 
-    def download(self, uri: str, path: str) -> None:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        self._client.download_file(*parse_s3_uri(uri), path)
+    @reporting_aws_errors()
+    def put(self, path: str, uri: str) -> None:
+        for file in local_files.expand(path):
+            self._fs.put(file, uri + file.removeprefix(path))
+
+    @reporting_aws_errors()
+    def get(self, uri: str, path: str) -> None:
+        for file in self._fs.ls(folder := uri.rstrip("/") + "/"):
+            name = os.path.normpath(file.removeprefix(folder))
+            if name.startswith(("..", "/")):
+                raise FileError(f"{file} is not a part of the output")
+            if not file.endswith("/"):
+                os.makedirs(os.path.dirname(copy := os.path.join(path, name)), exist_ok=True)
+                self._client.download_file(*parse_s3_uri(file), copy)
+
+    @reporting_aws_errors()
+    def remove(self, uri: str) -> None:
+        self._fs.rm(uri)
+        self._fs.rm(uri.rstrip("/") + FOLDER_MARKER)

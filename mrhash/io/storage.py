@@ -7,12 +7,14 @@ from .compression import Readable
 
 
 class StoredFile(NamedTuple):
+    """A file's name, and its size before any decompressing."""
+
     uri: str
-    size: int  # as stored, so before any decompressing
+    size: int
 
 
 class Storage(Protocol):
-    """Every method raises a `FileError` that names the file if it fails."""
+    """A place that a job can read. A method that fails raises a `FileError`."""
 
     def list_files(self, *paths: str) -> list[StoredFile]:
         """Return the files that a job would read from these paths, folders or globs.
@@ -21,13 +23,17 @@ class Storage(Protocol):
         """
 
     def open(self, uri: str) -> AbstractContextManager[Readable]:
-        """Return a stream of a file's stored bytes."""
+        """Return a stream of a file's stored bytes. The caller need not read all of them."""
+
+
+class ClusterStorage(Storage, Protocol):
+    """A place that a cluster's nodes share, so that a job's files are copied to it and back."""
 
     def put(self, path: str, uri: str) -> None:
         """Copy a file or a folder here from this machine."""
 
     def get(self, uri: str, path: str) -> None:
-        """Copy a file or a folder from here to this machine."""
+        """Copy a folder from here to this machine."""
 
     def remove(self, uri: str) -> None:
         """Remove a file or a folder, if it exists."""

@@ -4,6 +4,8 @@ import os
 import stat
 import time
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from ..errors import FileError
@@ -31,6 +33,17 @@ class Split(NamedTuple):
     start: int = 0
     length: int | None = None
     stamp: Stamp | None = None  # a plain list, once it has been through JSON
+
+
+@contextmanager
+def reporting_os_errors(path: str) -> Iterator[None]:
+    """Turn a failure to read a file into a `FileError` that names the file."""
+    try:
+        yield
+    except FileError:
+        raise
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}") from None
 
 
 def stamp_of(path: str) -> Stamp | None:

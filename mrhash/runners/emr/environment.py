@@ -32,7 +32,7 @@ class EMREnvironment(ClusterBridge):
     def place_environment(self, path: str, is_named_by_hash: bool) -> str:
         folder = self._opts["cloud_tmp_dir"] if is_named_by_hash else self._cloud_tmp_dir
         uri = f"{folder}mrhash-environments/{os.path.basename(path)}"
-        if not self.store.find(uri):
+        if not any(self.store.find(uri)):
             log.info("Uploading the tasks' environment to %s...", uri)
             self.fs.put(path, uri)
         return uri

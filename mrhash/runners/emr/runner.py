@@ -18,9 +18,9 @@ from mrjob.step import StepFailedException
 
 from ...engine.ports import STAGED_FOLDER
 from ...engine.reporter import COUNTER_GROUP
-from ...errors import FileError, MRHashError
-from ...io import listing, local_files, output
-from ...io.s3 import Store
+from ...errors import MRHashError
+from ...io import compression, listing, local_files, output
+from ...io.s3 import S3Storage
 from ...model.limits import OUR_OPT_NAMES
 from ...model.record import TaskRecord
 from ...model.spec import Plan
@@ -50,8 +50,8 @@ class EMRRunner(EMREnvironment, ClusterRun, EMRLaunch):
             raise MRHashError(f"cannot use EMR: {error}") from None
 
     @cached_property
-    def store(self) -> Store:
-        return Store(self.fs.s3.make_s3_client())
+    def store(self) -> S3Storage:
+        return S3Storage(self.fs.s3)
 
     @cached_property
     def cluster(self) -> Cluster:  # type: ignore[override]
@@ -77,7 +77,7 @@ class EMRRunner(EMREnvironment, ClusterRun, EMRLaunch):
         may_list = self._opts["check_input_paths"]
         uris = [path for path in paths if may_list and is_s3_uri(path) and "{" not in path]
         found = [
-            file for uri in uris for file in listing.visible(self.store.list_files(uri), [uri])
+            file for uri in uris for file in listing.visible([*self.store.list_files(uri)], [uri])
         ]
         sizes = [*map(local_files.size, on_disk), *(size for _, size in found)]
         self._input_files = len(sizes)
@@ -260,7 +260,7 @@ class EMRRunner(EMREnvironment, ClusterRun, EMRLaunch):
         deadline = time.monotonic() + LOG_WAIT_SECONDS
         while time.monotonic() < deadline:
             controller = self.store.find(f"{self._s3_log_dir()}steps/{step_id}/controller*")
-            if any(b"exitCode" in self.store.head(uri, -1) for uri, _ in controller):
+            if any(b"exitCode" in self._read(uri) for uri, _ in controller):
                 return
             time.sleep(self._opts["check_cluster_every"])
 
@@ -270,18 +270,18 @@ class EMRRunner(EMREnvironment, ClusterRun, EMRLaunch):
 
     def _logs(self, pattern: str) -> Iterator[str]:
         if folder := self._s3_log_dir():
-            for uri, _ in self.store.find(folder + pattern)[:MOST_TASK_LOGS]:
-                yield self.store.head(uri, -1).decode(errors="replace")
+            for uri, _ in list(self.store.find(folder + pattern))[:MOST_TASK_LOGS]:
+                yield self._read(uri).decode(errors="replace")
 
     def _failure(self) -> str | None:
         return failures.cause_in(self._task_logs())
 
     def fetch_output(self) -> str:
         folder = os.path.join(self._get_local_tmp_dir(), "fetched")
-        for uri in [] if os.path.exists(folder) else self.fs.ls(self._output_dir):
-            name = os.path.normpath(uri.removeprefix(self._output_dir))
-            if name.startswith(("..", "/")):
-                raise FileError(f"{uri} is not a part of the output")
-            if not uri.endswith("/"):
-                self.store.download(uri, os.path.join(folder, name))
+        if not os.path.exists(folder):
+            self.store.get(self._output_dir, folder)
         return folder
+
+    def _read(self, uri: str) -> bytes:
+        with self.store.open(uri) as stream:
+            return b"".join(compression.decode(stream, uri))
