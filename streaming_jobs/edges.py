@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 from mrhash import InputSplit
 from mrhash.errors import FileError, SplitError
 from streaming_jobs.tables.layout import EXCEL_HINT
-from streaming_jobs.tables.records import BadRow, Reader
+from streaming_jobs.tables.records import BadRow, TableReader
 
 # The first that cuts every line of a block in two is the one. Each has the look of its edges.
 SEPARATORS = {
     **{mark: f"^[^{mark}]+{mark}[^{mark}]+$" for mark in "\t,;"},
     " ": r"^\S*[^\s,]\s+[^\s,]\S*$",
 }
+COMMENT = r"\s#(\s.*)?$|^\s*#.*"
 QUOTED_NAME = r'^"([^"]+)"$'
 NUMBER = r"^-?\d+(\.\d+)?$"
 HEADER_SAMPLE = 100  # lines, which is enough to show that the names are numbers
@@ -57,10 +58,7 @@ def _data_lines(block: bytes) -> pa.Array:
     text = pa.array([block.replace(b"\r", b"\n")], pa.binary()).view(pa.string())
     lines = pc.split_pattern(text, "\n").values
     if b"#" in block:  # a name, such as a URL, may have a # inside it
-        uncommented = pc.replace_substring_regex(
-            lines.view(pa.binary()), rb"\s#(\s.*)?$|^\s*#.*", b""
-        )
-        lines = uncommented.view(pa.string())
+        lines = pc.replace_substring_regex(lines.view(pa.binary()), COMMENT, b"").view(pa.string())
     lines = pc.ascii_trim_whitespace(lines)
     return lines.filter(pc.binary_length(pc.ascii_trim(lines, ",;")).cast(pa.bool_()))
 
@@ -110,7 +108,7 @@ def _csv_names(lines: pa.Array, separator: str) -> pa.Array | None:
     """The same, where a quoted name may hold the separator."""
     text = b"\n".join(lines.view(pa.binary()).to_pylist())
     try:
-        columns, end = Reader("", separator, 2).parse(text)
+        columns, end = TableReader("", separator, 2).parse(text)
     except BadRow:
         return None
     if not columns or end < len(text):

@@ -7,7 +7,7 @@ in base64. Values are sorted, so a partition gets its messages in the order of t
 
 import base64
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
@@ -181,7 +181,7 @@ def _nodes(inbox: Inbox) -> list[np.ndarray]:
 
 
 def iterate(
-    partition: int, inbox: Inbox, partitions: int, damping: float, report: Any
+    partition: int, inbox: Inbox, partitions: int, damping: float, report: Callable[[float], object]
 ) -> Iterator[Message]:
     """Add up the shares that came in, `report` how far the ranks moved, and share those out."""
     nodes, dangling = inbox.totals()
@@ -221,13 +221,9 @@ class WholeGraph:
     def add(self, partition: int, inbox: Inbox) -> None:
         names = [opened(value)["name"] for value in inbox.take(NAMES)]
         if state := _nodes(inbox):
-            self._names[partition], (self._ranks[partition], self._degrees[partition]) = (
-                names,
-                state,
-            )
-            self._edges[partition] = [
-                (label_of(value), opened(value)) for value in inbox.take(EDGES)
-            ]
+            self._names[partition] = names
+            self._ranks[partition], self._degrees[partition] = state
+            self._edges[partition] = [(label_of(each), opened(each)) for each in inbox.take(EDGES)]
 
     def iterate(self, damping: float) -> float:
         """Says how far the ranks moved."""

@@ -18,14 +18,20 @@ from mrhash import InputSplit, Join, MRJob, MRStep, inputs
 from mrhash.errors import FileError, MRHashError
 from mrhash.step import KINDS, Side, can_broadcast
 from mrhash.system import watcher
-from streaming_jobs.tables import files, options, sample
-from streaming_jobs.tables.layout import Layout, Request, looks_like_json, sniff
-from streaming_jobs.tables.output import RowFormat
+from streaming_jobs.tables import arguments, sample, splits
+from streaming_jobs.tables.arguments import SIDES
+from streaming_jobs.tables.layout import (
+    JoinInput,
+    TableLayout,
+    TableRequest,
+    looks_like_json,
+    sniff,
+)
 from streaming_jobs.tables.records import read_rows
+from streaming_jobs.tables.row_format import KeyedRows, RowFormat
 
 log = logging.getLogger("mrhash.join")
 
-SIDES = ("left", "right")
 SETUP_FILE = "join-setup.json"
 # Every mapper indexes a broadcast table, so it must fit in memory and be the lesser work.
 BROADCAST_SHARE = 1 / 8  # of a task's memory
@@ -34,33 +40,27 @@ SMALL_TABLE_BYTES = 4 << 20  # indexing this takes less time than starting a red
 CLUSTER_SPLIT_BYTES = 128 << 20
 
 
-class Table(NamedTuple):
-    paths: list[str]
-    request: Request
-    layout: Layout
-    text_bytes: int
-
-    @property
-    def other_names(self) -> list[str]:
-        names = self.layout.names or [f"column{at + 1}" for at in range(self.layout.width)]
-        return [name for at, name in enumerate(names) if at not in self.layout.keys]
-
-
-class Setup(NamedTuple):
+class JoinSetup(NamedTuple):
     """What the launcher finds out for the tasks: a mapper in mid-file cannot see the header."""
 
-    tables: dict[str, Table]
+    tables: dict[Side, JoinInput]
     primary: Side
     is_broadcast: bool
     hot_keys: dict[str, float]  # in Latin-1
     stamps: dict[str, Any]  # of the files that are broadcast, for checking the tasks' copies
 
     @classmethod
-    def from_json(cls, text: str) -> Setup:
+    def from_json(cls, text: str) -> JoinSetup:
         tables, *others = json.loads(text)
         for side, (paths, request, layout, size) in tables.items():
-            tables[side] = Table(paths, Request(*request), Layout(*layout), size)
+            tables[side] = JoinInput(paths, TableRequest(*request), TableLayout(*layout), size)
         return cls(tables, *others)
+
+    @property
+    def mapped(self) -> dict[Side, JoinInput]:
+        """The tables that are the step's input: both, unless the primary one is broadcast."""
+        skipped = self.primary if self.is_broadcast else None
+        return {side: table for side, table in self.tables.items() if side != skipped}
 
 
 class TableJoin(MRJob):
@@ -76,14 +76,21 @@ class TableJoin(MRJob):
         for side in SIDES:
             paths = {"nargs": "+", "action": "extend", "metavar": "PATH"}
             add(f"--{side}", **paths, help=f"the {side} table's files, folders or globs")
-            add(f"--{side}-on", type=options.columns, metavar="COLS", help=f"the {side}'s own --on")
-        add("--on", type=options.columns, metavar="COLS", help="the key: names, or numbers from 1")
+            add(
+                f"--{side}-on",
+                type=arguments.columns,
+                metavar="COLS",
+                help=f"the {side}'s own --on",
+            )
+        add(
+            "--on", type=arguments.columns, metavar="COLS", help="the key: names, or numbers from 1"
+        )
         add(
             "--header", action="store_true", help="the files have a header, though COLS are numbers"
         )
         add(
             "--delimiter",
-            type=options.delimiter,
+            type=arguments.delimiter,
             metavar="CHAR",
             help="the default is to detect it",
         )
@@ -97,23 +104,23 @@ class TableJoin(MRJob):
             return
         if not (self.options.left and self.options.right) or self.options.args:
             self.arg_parser.error("give every input after --left or --right, and some to each")
-        if not options.key_columns(self.options):
+        if not arguments.key_columns(self.options):
             self.arg_parser.error("give --on, or as many columns in --left-on as in --right-on")
 
     # In the launcher
 
     @cached_property
-    def setup(self) -> Setup:
+    def setup(self) -> JoinSetup:
         if self.is_task():
-            return Setup.from_json(Path(SETUP_FILE).read_text())
+            return JoinSetup.from_json(Path(SETUP_FILE).read_text())
         listed, sizes = {}, {}
         self._inputs.read_pipes([*self.options.left, *self.options.right])
-        for side, columns in zip(SIDES, options.key_columns(self.options) or ()):
+        for side, columns in zip(SIDES, arguments.key_columns(self.options) or ()):
             found = [
                 file for path in getattr(self.options, side) for file in self._inputs.files(path)
             ]
             paths = _each_once(file.path for file in found)
-            request = Request(columns, self.options.header, self.options.delimiter)
+            request = TableRequest(columns, self.options.header, self.options.delimiter)
             sizes[side] = sum(file.text_bytes for file in found)
             listed[side] = paths, request
         # Two such tables match as they are, and their escapes are not those of CSV.
@@ -124,33 +131,30 @@ class TableJoin(MRJob):
         tables = {}
         for side, (paths, request) in listed.items():
             request = request._replace(keeps_quotes=keeps_quotes)
-            tables[side] = Table(paths, request, self._layout(paths, request), sizes[side])
+            tables[side] = JoinInput(paths, request, self._layout(paths, request), sizes[side])
         primary, is_broadcast = self._strategy(sizes)
         if not is_broadcast:
-            return Setup(tables, primary, False, self._hot_keys(tables, primary), {})
+            return JoinSetup(tables, primary, False, self._hot_keys(tables, primary), {})
         stamps = {path: self._inputs.stamp(path) for path in tables[primary].paths}
-        return Setup(tables, primary, True, {}, stamps)
+        return JoinSetup(tables, primary, True, {}, stamps)
 
-    def _hot_keys(self, tables: dict[str, Table], primary: str) -> dict[str, float]:
-        form, samples = RowFormat(tables["left"].layout.delimiter, 0, 0), []
-        for side in sorted(SIDES, key=lambda side: side != primary):
-            paths, _, layout, size = tables[side]
-            samples.append(
-                sample.take(sample.blocks(paths, self._head(paths[0])), layout, form, size)
-            )
+    def _hot_keys(self, tables: dict[Side, JoinInput], primary: Side) -> dict[str, float]:
+        form = RowFormat(tables["left"].layout.delimiter, 0, 0)
+        in_order = (tables[side] for side in sorted(SIDES, key=lambda side: side != primary))
+        samples = (sample.take(table, self._head(table.paths[0]), form) for table in in_order)
         return {key.decode("latin-1"): share for key, share in sample.hot_keys(*samples).items()}
 
     @cached_property
     def _head(self) -> Callable[[str], bytes]:
         return lru_cache(maxsize=4)(self._inputs.head)
 
-    def _layout(self, paths: list[str], request: Request) -> Layout:
+    def _layout(self, paths: list[str], request: TableRequest) -> TableLayout:
         for path in paths:
             if sniffed := sniff(self._head(path), path, request):
                 return sniffed.layout
         raise FileError(f"{', '.join(paths) or 'a folder'} is empty, so its columns are not known")
 
-    def _strategy(self, sizes: dict[str, int]) -> tuple[Any, bool]:
+    def _strategy(self, sizes: dict[Side, int]) -> tuple[Side, bool]:
         by_size, asked = sorted(sizes, key=sizes.__getitem__), self.options.strategy
         side = next((side for side in by_size if can_broadcast(self.options.how, side)), None)
         if asked == "broadcast" and not side:
@@ -197,9 +201,7 @@ class TableJoin(MRJob):
     # In both
 
     def mapped_paths(self) -> list[str]:
-        setup = self.setup
-        mapped = [side for side in SIDES if not (setup.is_broadcast and side == setup.primary)]
-        return _each_once(path for side in mapped for path in setup.tables[side].paths)
+        return _each_once(path for table in self.setup.mapped.values() for path in table.paths)
 
     def steps(self) -> list[MRStep]:
         write = self.sortable_fields if self.options.sorted else self.row_format.fields
@@ -217,34 +219,26 @@ class TableJoin(MRJob):
 
     @cached_property
     def row_format(self) -> RowFormat:
-        left, right = (self.setup.tables[side] for side in SIDES)
-        prints_right = KINDS[self.options.how][0]
-        others = len(left.other_names), len(right.other_names) * prints_right
-        return RowFormat(left.layout.delimiter, *others)
+        return RowFormat.of(self.options.how, *(self.setup.tables[side].layout for side in SIDES))
 
     def part_header(self) -> bytes:
-        left, right = (self.setup.tables[side] for side in SIDES)
+        left, right = (self.setup.tables[side].layout for side in SIDES)
         right_names = right.other_names if self.row_format.right_others else []
-        named = left if left.layout.names else right
-        if not named.layout.names or (named is right and not right_names):
+        named = left if left.names else right
+        if not named.names or (named is right and not right_names):
             return b""
-        keys = [named.layout.names[at] for at in named.layout.keys]
+        keys = [named.names[at] for at in named.keys]
         return self.row_format.header(keys + left.other_names + right_names)
 
     # In the tasks
 
     @cached_property
-    def _places(self) -> dict[str, set[str]]:
-        return {side: set(map(_place, table.paths)) for side, table in self.setup.tables.items()}
+    def _places(self) -> dict[Side, set[str]]:
+        return {side: set(map(_place, table.paths)) for side, table in self.setup.mapped.items()}
 
-    def sides_of(self, path: str) -> list[str]:
+    def sides_of(self, path: str) -> list[Side]:
         """The tables that a mapper should read this file as."""
-        setup = self.setup
-        sides = [
-            side
-            for side, places in self._places.items()
-            if _place(path) in places and not (setup.is_broadcast and side == setup.primary)
-        ]
+        sides = [side for side, places in self._places.items() if _place(path) in places]
         if not sides:
             raise MRHashError(f"cannot tell which table {path} is from: rename it in ASCII")
         return sides
@@ -257,16 +251,14 @@ class TableJoin(MRJob):
         for batches in zip_longest(*readers):
             yield from ((*batch, side) for batch, side in zip(batches, sides) if batch)
 
-    def broadcast_rows(self) -> Iterator[tuple[pa.Array, pa.Array]]:
+    def broadcast_rows(self) -> Iterator[KeyedRows]:
         for name, path in self._broadcast_copies().items():
             split = InputSplit(path, is_first=True, is_whole=True)
             blocks = inputs.read_blocks(name, path, self.setup.stamps[path])
             yield from self._side_rows(self.setup.primary, split, blocks)
 
-    def _side_rows(self, side: str, split: InputSplit, blocks: Iterator[bytes]) -> Iterator[Any]:
-        (_, request, layout, _), form = self.setup.tables[side], self.row_format
-        for cells, order in files.read_split(self, split, blocks, request, layout, form.delimiter):
-            yield form.split(cells, order, layout.keys, side)
+    def _side_rows(self, side: Side, split: InputSplit, text: Iterator[bytes]) -> Iterator[Any]:
+        return splits.read_split(self, split, text, self.setup.tables[side], self.row_format, side)
 
     def sortable_fields(self, keys: pa.Array, left: Any, right: Any) -> list[Any]:
         """For the sorting step: the key's columns and the line, both in hexadecimal."""

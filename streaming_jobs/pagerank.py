@@ -69,7 +69,7 @@ class PageRank(MRJob):
         return []
 
     def make_runner(self) -> Any:
-        return super().make_runner() if self.options.phase else Iterations(self)
+        return super().make_runner() if self.options.phase else PhaseRunner(self)
 
     def jobconf(self) -> dict[str, Any]:
         return {"mapreduce.job.reduces": self.options.partitions}
@@ -141,7 +141,7 @@ class PageRank(MRJob):
         return graph.ranks_by_name(graph.Inbox(values))
 
 
-class Iterations(ExitStack):
+class PhaseRunner(ExitStack):
     """Stands in for a runner. Each phase has a real one, which is closed once the next has run."""
 
     def __init__(self, job: PageRank) -> None:

@@ -14,9 +14,9 @@ from ..model.record import Side, title_of
 from ..model.spec import Plan, TaskSpec
 from ..plan.steps import Site
 from ..runners.cluster.cluster import Cluster
-from ..streaming import local
-from ..streaming.command import FLAGS, REDUCES, Command
-from ..streaming.wrapping import COMPRESS, Wrapping, reason_for_stock
+from ..streaming.command_line import FLAGS, REDUCES, CommandLine
+from ..streaming.config import COMPRESS, StreamingConfig, reason_for_stock
+from ..streaming.input_files import plain_path, splits
 
 # The names are absolute because tasks run this file as a script.
 from .streaming_runners import StreamingBridge
@@ -40,10 +40,10 @@ class StreamingJob(StreamingBridge):
 
     def __init__(self, args: list[str] | None = None) -> None:
         args = sys.argv[1:] if args is None else args
-        self.command = Command()
+        self.command = CommandLine()
         if "--step-num=0" not in args:  # a task finds all that it needs in its plan
             try:
-                self.command, args = Command.parse(args)
+                self.command, args = CommandLine.parse(args)
             except MRHashError as error:
                 sys.exit(f"mrhash: {error}")
             sys.argv[1:] = args  # mrjob would take `--mapper` there for one of its own flags
@@ -70,11 +70,11 @@ class StreamingJob(StreamingBridge):
         return str(self.options.runner or self.DEFAULT_RUNNER)
 
     @cached_property
-    def wrapping(self) -> Wrapping:
+    def config(self) -> StreamingConfig:
         settings, home = self.command.settings(), None
         if self.runner_alias == "hadoop":
             cluster = Cluster(settings)
-            probe = Wrapping.of(self.command, {}, None)
+            probe = StreamingConfig.of(self.command, {}, None)
             inherited = (n for n in cluster.settings if probe.is_withheld(n) or n == COMPRESS)
             settings = {**{name: cluster.settings[name] for name in inherited}, **settings}
             home = os.getcwd() if cluster.is_local_runner else None
@@ -82,10 +82,10 @@ class StreamingJob(StreamingBridge):
             settings, home = {REDUCES: "1", **settings}, os.getcwd()
             if Side.current() and settings[REDUCES].strip() != "0":  # as the pipe that is stock has
                 settings[REDUCES] = "1"
-        return Wrapping.of(self.command, settings, home)
+        return StreamingConfig.of(self.command, settings, home)
 
     def jobconf(self) -> dict[str, str]:
-        return self.command.settings() if self.runner_alias in CLUSTERS else self.wrapping.settings
+        return self.command.settings() if self.runner_alias in CLUSTERS else self.config.settings
 
     def libjars(self) -> list[str]:
         return self.command.listed("libjars") if self.runner_alias in CLUSTERS else []
@@ -110,7 +110,7 @@ class StreamingJob(StreamingBridge):
         if self.runner_alias == "hadoop" and (cluster := Cluster(self.jobconf())).has_hdfs:
             root = cluster.settings.get("fs.defaultFS", "hdfs://").removesuffix("/")
             cached = [root * path.startswith("/") + path for path in cached]
-        paths = (local.plain_path(path) for path in [*self.command.listed(*flags), *cached])
+        paths = (plain_path(path) for path in [*self.command.listed(*flags), *cached])
         return [p if "#" in p else f"{p}#{os.path.basename(p.rstrip('/'))}" for p in paths]
 
     def steps(self) -> list[StreamStep]:
@@ -122,12 +122,12 @@ class StreamStep(mrjob.step.MRStep):
 
     def __init__(self, job: StreamingJob) -> None:
         self._job = job
-        shuffles = job.is_task() or job.wrapping.shuffles
+        shuffles = job.is_task() or job.config.shuffles
         super().__init__(mapper=self.run_task, reducer=self.run_task if shuffles else None)
 
     def plan(self, site: Site) -> Plan:
-        wrapping = self._job.wrapping
-        if reason := site.obstacle or reason_for_stock(self._job.command, wrapping, site.is_hadoop):
+        config = self._job.config
+        if reason := site.obstacle or reason_for_stock(self._job.command, config, site.is_hadoop):
             if not site.is_hadoop:
                 raise MRHashError(f"this command needs -r hadoop, because {reason}")
             return Plan("stock", reason)
@@ -135,14 +135,14 @@ class StreamStep(mrjob.step.MRStep):
             return Plan(
                 "stock", "for comparison" + ", as mapper | sort | reducer" * (not site.is_hadoop)
             )
-        if not wrapping.shuffles:
-            return Plan("map", "it has no reducers", details=asdict(wrapping))
-        combines = wrapping.combiner or wrapping.reducer == "aggregate"
+        if not config.shuffles:
+            return Plan("map", "it has no reducers", details=asdict(config))
+        combines = config.combiner or config.reducer == "aggregate"
         why = "repeated lines are counted in the mappers"
-        return Plan("group", why, combiner="call" if combines else "none", details=asdict(wrapping))
+        return Plan("group", why, combiner="call" if combines else "none", details=asdict(config))
 
     def splits(self, paths: list[str], slots: int) -> Any:
-        return local.splits(paths, self._job.wrapping)
+        return splits(paths, self._job.config)
 
     def run_task(self, role: str, spec: TaskSpec, port: Any) -> None:
         StreamTask(self._job, spec, port).run(role)

@@ -15,8 +15,8 @@ from ..io import local_files, output
 from ..job import MRJob
 from ..model.spec import MB
 from ..runners.cluster.settings import SHUFFLE_FORMATS
-from ..streaming import local
-from ..streaming.wrapping import COMPRESS, HADOOPS_FLAGS
+from ..streaming.config import COMPRESS, HADOOPS_FLAGS
+from ..streaming.input_files import input_files
 from ..system import locales
 lazy from ..streaming import pipe
 
@@ -55,7 +55,7 @@ class OnThisMachine(Runner):
             raise
 
     def _input_paths_for_step(self, step_num: int) -> list[str]:
-        return [file for path in self._get_input_paths() for file in local.input_files(path)]
+        return [file for path in self._get_input_paths() for file in input_files(path)]
 
     def _env_for_task(self, *args: Any, **kwargs: Any) -> dict[str, str]:
         return {**super()._env_for_task(*args, **kwargs), locales.SAVED: locales.saved()}
@@ -63,7 +63,7 @@ class OnThisMachine(Runner):
     def _run_step(self, step: dict[str, Any], step_num: int) -> None:
         super()._run_step(step, step_num)
         folder = self._output_dir_for_step(step_num)
-        for path in local_files.parts(folder) if self.job.wrapping.is_lazy else ():
+        for path in local_files.parts(folder) if self.job.config.is_lazy else ():
             if not local_files.size(path):
                 os.remove(path)
         Path(folder, "_SUCCESS").touch()
@@ -81,9 +81,7 @@ class OnThisMachine(Runner):
         ):
             os.chdir(task.cwd)
             os.environ.update(task.env)
-            part.writelines(
-                pipe.run(self.job.wrapping, paths, scratch, self.job.stderr, self.record)
-            )
+            part.writelines(pipe.run(self.job.config, paths, scratch, self.job.stderr, self.record))
 
 
 class OnCluster(Runner):
@@ -110,23 +108,23 @@ class OnCluster(Runner):
 
         Python looks beside the script's real path, where Hadoop puts nothing else.
         """
-        job, wrapping = self.job, self.job.wrapping
-        commands = " ".join(filter(None, [wrapping.mapper, wrapping.combiner, wrapping.reducer]))
+        job, config = self.job, self.job.config
+        commands = " ".join(filter(None, [config.mapper, config.combiner, config.reducer]))
         names = [path.rpartition("#")[2] for path in job.files()]
         has_module = any(name.endswith(".py") and name not in commands for name in names)
-        settings = [*self.cluster.settings.values(), *wrapping.settings.values()]
+        settings = [*self.cluster.settings.values(), *config.settings.values()]
         if not (has_module or job.dirs()) or any("PYTHONPATH" in text for text in settings):
             return []
-        inherited = {**(os.environ if wrapping.home else {}), **wrapping.variables}
+        inherited = {**(os.environ if config.home else {}), **config.variables}
         paths = filter(None, [inherited.get("PYTHONPATH"), os.curdir])
         return ["-cmdenv", f"PYTHONPATH={os.pathsep.join(paths)}"]
 
     def _jobconf_for_step(self, step_num: int) -> dict[str, Any]:
-        wrapping = self.job.wrapping
+        config = self.job.config
         if self.plans[0].model == "stock":
             return {**self.stock_settings(), **self.site(0).jobconf}
-        theirs = {k: v for k, v in self.site(0).jobconf.items() if not wrapping.is_withheld(k)}
-        lines = {"stream.reduce.output": "keyonlytext"} if wrapping.writes_text else {}
+        theirs = {k: v for k, v in self.site(0).jobconf.items() if not config.is_withheld(k)}
+        lines = {"stream.reduce.output": "keyonlytext"} if config.writes_text else {}
         return {**theirs, **self.step_settings[0].jobconf, **SHUFFLE_FORMATS, **lines}
 
 
@@ -151,7 +149,7 @@ class OnHadoop(OnCluster):
         if self._has_own_reader or not all(map(self.is_on_this_machine, uris)):
             return None
         try:
-            return [file for uri in uris for file in local.input_files(uri)]
+            return [file for uri in uris for file in input_files(uri)]
         except FileError:
             return None
 
@@ -189,8 +187,8 @@ class OnHadoop(OnCluster):
 
     def _may_write_own_parts(self) -> bool:
         """That spares the JVM every line of the output."""
-        wrapping, folder = self.job.wrapping, self._output_dir
-        is_plain = wrapping.writes_text and not wrapping.is_lazy and not wrapping.is_on(COMPRESS)
+        config, folder = self.job.config, self._output_dir
+        is_plain = config.writes_text and not config.is_lazy and not config.is_on(COMPRESS)
         if not is_plain or not re.fullmatch(r"[\w/:.=+@-]+", folder, re.ASCII):
             return False
         if self.is_on_this_machine(folder):
@@ -200,7 +198,7 @@ class OnHadoop(OnCluster):
 
     def has_checked_output(self) -> bool:
         """Another -outputformat need not mind if it exists."""
-        return bool(self.job.wrapping.writes_text)
+        return bool(self.job.config.writes_text)
 
     def failure(self, cause: str, status: int, step_num: int) -> Exception:
         error = MRHashError(cause)

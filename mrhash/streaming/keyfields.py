@@ -13,7 +13,7 @@ from ..columns import arrays
 from ..columns.rows import with_column
 from ..packs import partition
 from .keyspec import KeySpec
-from .text import Spans
+from .lines import Spans
 
 FRACTION = rb"(?P<point>\.)(?P<fraction>\d*[1-9])?(?P<more>0*(?:[\t -/:eE]+\d+)+)?"
 NUMBER = rb"^(?P<sign>-?)0*(?P<whole>\d*)(?:%s|(?P<next>.?))" % FRACTION

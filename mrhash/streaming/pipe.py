@@ -11,16 +11,16 @@ from ..errors import MRHashError
 from ..io import reading
 from ..model.record import StepRecord
 from ..model.spec import Split
-from . import text
-from .child import Child
-from .wrapping import KEY_SEPARATOR, OUTPUT_SEPARATOR, REDUCER_SEPARATOR, Wrapping
+from .config import KEY_SEPARATOR, OUTPUT_SEPARATOR, REDUCER_SEPARATOR, StreamingConfig
+from .lines import as_output, key_rule
+from .program import UserProgram
 
 
 def run(
-    wrapping: Wrapping, paths: list[str], scratch: Path, stderr: IO[bytes], record: StepRecord
+    config: StreamingConfig, paths: list[str], scratch: Path, stderr: IO[bytes], record: StepRecord
 ) -> Iterator[bytes]:
     """The output, from one mapper for each file, no combiner and one reducer."""
-    if wrapping.reducer == "aggregate":
+    if config.reducer == "aggregate":
         raise MRHashError("only Hadoop has a stock -reducer aggregate: compare with -r hadoop")
     mapped, ordered = scratch / "mapped", scratch / "sorted"
     record.records_shuffled = record.bytes_shuffled = 0
@@ -30,23 +30,21 @@ def run(
                 mapreduce_map_input_file=f"file:{path}", map_input_file=f"file:{path}"
             )
             lines = reading.hadoop_input(reading.read_split(Split(path)), path, starts_file=True)
-            for block in Child(wrapping, "mapper", stderr).run(lines):
-                record.records_shuffled += block.count(b"\n") * wrapping.shuffles
-                record.bytes_shuffled += file.write(block) * wrapping.shuffles
+            for block in UserProgram(config, "mapper", stderr).run(lines):
+                record.records_shuffled += block.count(b"\n") * config.shuffles
+                record.bytes_shuffled += file.write(block) * config.shuffles
     maps_ended = time.time()
-    if not wrapping.shuffles:
-        yield from text.as_output(wrapping, _blocks(mapped), "map")
+    if not config.shuffles:
+        yield from as_output(config, _blocks(mapped), "map")
     else:
-        command = ["sort", "-s", "-T", scratch, "-o", ordered, *_sort_keys(wrapping), mapped]
+        command = ["sort", "-s", "-T", scratch, "-o", ordered, *_sort_keys(config), mapped]
         if subprocess.call(command, env={**os.environ, "LC_ALL": "C"}):  # type: ignore[arg-type]
             raise MRHashError("sort failed")
-        separator = wrapping.separator(REDUCER_SEPARATOR if wrapping.reducer else OUTPUT_SEPARATOR)
-        rule = text.key_rule(wrapping, "map")
+        separator = config.separator(REDUCER_SEPARATOR if config.reducer else OUTPUT_SEPARATOR)
+        rule = key_rule(config, "map")
         blocks: Iterator[bytes] = (rule.rejoin(block, separator) for block in _blocks(ordered))
-        if wrapping.reducer and ordered.stat().st_size:
-            blocks = text.as_output(
-                wrapping, Child(wrapping, "reducer", stderr).run(blocks), "reduce"
-            )
+        if config.reducer and ordered.stat().st_size:
+            blocks = as_output(config, UserProgram(config, "reducer", stderr).run(blocks), "reduce")
         yield from blocks
     record.time_phases(maps_ended)
 
@@ -55,15 +53,15 @@ def _blocks(path: Path) -> Iterator[bytes]:
     return reading.blocks(reading.read_split(Split(str(path))), path.name)
 
 
-def _sort_keys(wrapping: Wrapping) -> list[str]:
-    separator, fields = text.key_rule(wrapping, "map")
-    if not wrapping.sort_specs:
+def _sort_keys(config: StreamingConfig) -> list[str]:
+    separator, fields = key_rule(config, "map")
+    if not config.sort_specs:
         return [f"-t{separator.decode()}", f"-k1,{fields}"] if len(separator) == 1 else []
     keys = [
         f"-k{spec.first_field}.{spec.first_character}"
         + f",{spec.last_field}.{spec.last_character}" * bool(spec.last_field)
         + "n" * spec.is_numeric
         + "r" * spec.is_reversed
-        for spec in wrapping.sort_specs
+        for spec in config.sort_specs
     ]
-    return [f"-t{wrapping.separator(KEY_SEPARATOR).decode()}", *keys]
+    return [f"-t{config.separator(KEY_SEPARATOR).decode()}", *keys]

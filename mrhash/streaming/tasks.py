@@ -27,10 +27,10 @@ from ..io import reading
 from ..model.spec import TaskSpec
 from ..packs import cutting, partition
 from ..packs.format import Pack
-from . import aggregate, keyfields, text
-from .child import Child
-from .text import Spans, repeated_lines
-from .wrapping import KEY_SEPARATOR, OUTPUT_SEPARATOR, REDUCER_SEPARATOR, Wrapping
+from . import aggregate, keyfields
+from .config import KEY_SEPARATOR, OUTPUT_SEPARATOR, REDUCER_SEPARATOR, StreamingConfig
+from .lines import Spans, as_output, key_rule, repeated_lines
+from .program import UserProgram
 
 ONE = pa.scalar(1, pa.int64())
 LINE_COPIES = 9  # a task holds about this many copies of a huge line, as it splits and joins it
@@ -40,10 +40,10 @@ COMPRESSORS: Any = {".gz": partial(gzip.open, compresslevel=6), ".bz2": bz2.open
 class StreamTask:
     def __init__(self, job: Any, spec: TaskSpec, port: Port) -> None:
         self._stderr, self._spec, self._port = job.stderr, spec, port
-        self._wrapping = wrapping = Wrapping(**spec.plan.details)
+        self._config = config = StreamingConfig(**spec.plan.details)
         self._codec = Codec(None, None)  # type: ignore[arg-type]  # the rows are text throughout
-        self._key_separator = wrapping.separator(KEY_SEPARATOR)
-        self._sort_specs = wrapping.sort_specs if spec.plan.shuffles else []
+        self._key_separator = config.separator(KEY_SEPARATOR)
+        self._sort_specs = config.sort_specs if spec.plan.shuffles else []
 
     def run(self, role: str) -> None:
         if role == "reducer":
@@ -51,27 +51,27 @@ class StreamTask:
         elif self._spec.plan.shuffles:
             self._pack(self._mapped())
         else:
-            self._write(text.as_output(self._wrapping, self._mapped(), "map"))
+            self._write(as_output(self._config, self._mapped(), "map"))
 
     # The map side
 
     def _mapped(self) -> Iterator[bytes]:
-        child = Child(self._wrapping, "mapper", self._stderr)
+        program = UserProgram(self._config, "mapper", self._stderr)
         for source in self._port.sources():
             with reporter.located(f"reading {source.name}"):
                 lines = reading.hadoop_input(source.chunks, source.name, source.starts_file)
                 # Hadoop has made lines of its input already, and the mapper can read it directly.
-                yield from child.run(lines if source.descriptor is None else source.descriptor)
+                yield from program.run(lines if source.descriptor is None else source.descriptor)
 
     def _pack(self, blocks: Iterator[bytes]) -> None:
         sender, rule = (
             Sender(self._spec, self._port, self._codec, LINE_COPIES),
-            text.key_rule(self._wrapping, "map"),
+            key_rule(self._config, "map"),
         )
         assign: partition.Partitioner = partition.PARTITIONERS["hadoop"]
-        if (specs := self._wrapping.partition_specs) is not None:
+        if (specs := self._config.partition_specs) is not None:
             assign = partial(keyfields.partitions, specs=specs, separator=self._key_separator)
-        combines = self._wrapping.combiner or self._wrapping.reducer == "aggregate"
+        combines = self._config.combiner or self._config.reducer == "aggregate"
 
         def send(lines: pa.Table) -> None:
             keys, values = rule.split(Spans.of_array(arrays.whole(lines["key"])))
@@ -97,10 +97,10 @@ class StreamTask:
     def _combined(self, rows: pa.Table) -> Iterator[pa.Table]:
         """As in Hadoop, a combiner runs for each partition, and its output stays in that one."""
         ordered = self._restored(self._runs().merged(self._sortable(rows)))
-        if not self._wrapping.combiner:
+        if not self._config.combiner:
             return map(aggregate.combine, decodable_slices(ordered))
-        blocks = Child(self._wrapping, "combiner", self._stderr).run(self._as_input(ordered))
-        rule = text.key_rule(self._wrapping, "reduce")
+        blocks = UserProgram(self._config, "combiner", self._stderr).run(self._as_input(ordered))
+        rule = key_rule(self._config, "reduce")
         return (make_rows(*rule.split(Spans.of_lines(block))) for block in blocks)
 
     # The reduce side
@@ -116,15 +116,15 @@ class StreamTask:
         is_empty = last is None and not runs.count
         ordered, last = self._restored(runs.merged(last)), None
 
-        separator = self._wrapping.separator(OUTPUT_SEPARATOR)
-        if self._wrapping.reducer is None:
+        separator = self._config.separator(OUTPUT_SEPARATOR)
+        if self._config.reducer is None:
             return repeated_lines(ordered, separator)
-        if self._wrapping.reducer == "aggregate":
+        if self._config.reducer == "aggregate":
             return aggregate.reduce(ordered, separator)
         # Hadoop runs a reducer that has no input, but throws away all that it says.
-        child = Child(self._wrapping, "reducer", None if is_empty else self._stderr)
-        blocks = (block for block in child.run(self._as_input(ordered)) if not is_empty)
-        return text.as_output(self._wrapping, blocks, "reduce")
+        program = UserProgram(self._config, "reducer", None if is_empty else self._stderr)
+        blocks = (block for block in program.run(self._as_input(ordered)) if not is_empty)
+        return as_output(self._config, blocks, "reduce")
 
     def _runs(self) -> spill.Runs:
         return spill.Runs.for_task(self._codec, self._spec, self._port.spill_dir)
@@ -147,11 +147,11 @@ class StreamTask:
         return map(keyfields.restored, decodable_slices(tables)) if self._sort_specs else tables
 
     def _as_input(self, tables: Iterator[pa.Table]) -> Iterator[bytes]:
-        return repeated_lines(tables, self._wrapping.separator(REDUCER_SEPARATOR))
+        return repeated_lines(tables, self._config.separator(REDUCER_SEPARATOR))
 
     def _write(self, blocks: Iterable[bytes]) -> None:
         """On Hadoop, it is Hadoop that compresses."""
-        if self._spec.files and (suffix := self._wrapping.suffix):
+        if self._spec.files and (suffix := self._config.suffix):
             self._port.output = COMPRESSORS[suffix](self._spec.files.output_path + suffix, "wb")
         for block in blocks:
             self._port.output.write(block)

@@ -16,7 +16,7 @@ from mrhash import inputs
 from streaming_jobs import edges, pagerank
 
 UNIT = pagerank.CHANGE_UNIT
-COMMENT = re.compile(r"\s#(\s.*)?$|^\s*#.*", re.ASCII)
+COMMENT = re.compile(edges.COMMENT, re.ASCII)
 SPACE = " \t\r\n\v\f"
 
 

@@ -26,7 +26,7 @@ def quoted(column: pa.Array, delimiter: str) -> pa.Array:
     )
 
 
-class Parsed(NamedTuple):
+class ParsedCells(NamedTuple):
     """Each column's values, without their quotes."""
 
     columns: list[pa.Array]
@@ -44,7 +44,7 @@ class Parsed(NamedTuple):
         return reduce(np.minimum, (pc.binary_length(self.columns[n]).to_numpy() for n in numbers))
 
 
-class Plain(NamedTuple):
+class PlainCells(NamedTuple):
     """Rows in which nothing is quoted, or needs to be. Neighbouring columns are copied as one."""
 
     content: np.ndarray  # every cell, each after the output's delimiter
@@ -52,7 +52,9 @@ class Plain(NamedTuple):
     width: int
 
     @classmethod
-    def of(cls, text: bytes, delimiter: str, width: int, output_delimiter: str) -> Plain | None:
+    def of(
+        cls, text: bytes, delimiter: str, width: int, output_delimiter: str
+    ) -> PlainCells | None:
         """None unless every line has `width` cells, and nothing in them needs care."""
         has_quotes = b'"' in text and not delimiter == output_delimiter == "\t"
         if width == 1 or has_quotes:
@@ -93,4 +95,4 @@ class Plain(NamedTuple):
         return [batches.cut(self.content, each) for each in edges]
 
 
-type Cells = Parsed | Plain
+type Cells = ParsedCells | PlainCells

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mrhash.errors import FileError
 
-from .records import Reader, Row, is_blank, read_rows
+from .records import TableReader, TextRow, is_blank, read_rows
 
 DELIMITERS = (",", "\t", ";", "|")
 SAMPLE_ROWS = 200  # enough for the table's rows to outnumber any titles
@@ -17,7 +17,7 @@ EXCEL_HINT = re.compile(rb"sep=([^\r\n])(\r\n|\r|\n)")
 QUOTED_TSV_ROW = re.compile(rb'("[^"]*")+(\t("[^"]*")+)+')
 
 
-class Request(NamedTuple):
+class TableRequest(NamedTuple):
     """What the user has said about a table."""
 
     columns: list[str]  # names, or numbers from 1
@@ -30,7 +30,7 @@ class Request(NamedTuple):
         return not all(column.isascii() and column.isdigit() for column in self.columns)
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     delimiter: str
     width: int
     keys: list[int]
@@ -41,10 +41,16 @@ class Layout(NamedTuple):
     def dialect(self) -> tuple[str, bool]:
         return self.delimiter, self.is_quoted_tsv
 
-    def reader(self, path: str, first_line: int = 1) -> Reader:
-        return Reader(path, self.delimiter, self.width, first_line, self.is_quoted_tsv)
+    @property
+    def other_names(self) -> list[str]:
+        """The names of the columns that are not keys. A table with no header has made-up ones."""
+        names = self.names or [f"column{at + 1}" for at in range(self.width)]
+        return [name for at, name in enumerate(names) if at not in self.keys]
 
-    def order_like(self, other: Layout, path: str) -> list[int]:
+    def reader(self, path: str, first_line: int = 1) -> TableReader:
+        return TableReader(path, self.delimiter, self.width, first_line, self.is_quoted_tsv)
+
+    def order_like(self, other: TableLayout, path: str) -> list[int]:
         """For each column of `other`, the number of the same column here."""
         if self.names is None or other.names is None:
             if self.width == other.width:
@@ -61,13 +67,22 @@ class Layout(NamedTuple):
         )
 
 
-class Sniffed(NamedTuple):
-    layout: Layout
+class JoinInput(NamedTuple):
+    """One of a join's two tables: its files, and what is known about them."""
+
+    paths: list[str]
+    request: TableRequest
+    layout: TableLayout
+    text_bytes: int
+
+
+class TableStart(NamedTuple):
+    layout: TableLayout
     body_start: int  # the offset of the first row after any title and header
     titles: int  # how many rows stand above the header
 
 
-def sniff(head: bytes, path: str, request: Request) -> Sniffed | None:
+def sniff(head: bytes, path: str, request: TableRequest) -> TableStart | None:
     """None if there is no row in `head`."""
     hint = EXCEL_HINT.match(head)
     start = hint.end() if hint else 0
@@ -84,10 +99,10 @@ def sniff(head: bytes, path: str, request: Request) -> Sniffed | None:
         raise FileError(f"{path}: its first row is badly quoted")
     found = (_by_names if request.is_named else _by_numbers)(samples, path, request)
     layout = found.layout._replace(is_quoted_tsv=is_quoted_tsv and found.layout.delimiter == "\t")
-    return Sniffed(layout, start + found.body_start, found.titles)
+    return TableStart(layout, start + found.body_start, found.titles)
 
 
-def looks_like_json(head: bytes, request: Request) -> bool:
+def looks_like_json(head: bytes, request: TableRequest) -> bool:
     """Whether it has tabs, no header and a key in quotes, as the output of an mrjob job does."""
     cells = head.lstrip().partition(b"\n")[0].split(b"\t")
     if request.is_named or request.header or len(cells) < 2:
@@ -101,8 +116,8 @@ def _is_quoted_tsv(head: bytes) -> bool:
     return bool(QUOTED_TSV_ROW.fullmatch(first))
 
 
-def _sample(head: bytes, delimiter: str, is_quoted_tsv: bool) -> list[Row]:
-    rows: list[Row] = []
+def _sample(head: bytes, delimiter: str, is_quoted_tsv: bool) -> list[TextRow]:
+    rows: list[TextRow] = []
     with contextlib.suppress(csv.Error):  # with the wrong delimiter, quotes are out of place
         every = read_rows(head, delimiter, is_quoted_tsv)
         filled = (row for row in every if not is_blank(row.fields))
@@ -123,11 +138,11 @@ def _listed(names: list[str]) -> str:
     return ", ".join(repr(_text(name)) for name in names)
 
 
-def _filled(row: Row) -> int:
+def _filled(row: TextRow) -> int:
     return sum(map(bool, row.fields))
 
 
-def _possible_headers(rows: list[Row]) -> list[int]:
+def _possible_headers(rows: list[TextRow]) -> list[int]:
     """A title has fewer cells than the header, so these are the rows with more than any above."""
     most, numbers = 0, []
     for number, row in enumerate(rows):
@@ -144,7 +159,7 @@ def _find(column: str, names: list[str]) -> list[int]:
     ]
 
 
-def _by_names(samples: dict[str, list[Row]], path: str, request: Request) -> Sniffed:
+def _by_names(samples: dict[str, list[TextRow]], path: str, request: TableRequest) -> TableStart:
     headers = [(d, at, rows[at]) for d, rows in samples.items() for at in _possible_headers(rows)]
     matching = [h for h in headers if all(_find(name, h[2].fields) for name in request.columns)]
     if not matching:
@@ -158,25 +173,25 @@ def _by_names(samples: dict[str, list[Row]], path: str, request: Request) -> Sni
         if len(_find(name, row.fields)) > 1:
             raise FileError(f"{path} has several columns called {name!r}: give its number")
     keys = [_find(name, row.fields)[0] for name in request.columns]
-    return Sniffed(Layout(delimiter, len(row.fields), keys, row.fields), row.end, at)
+    return TableStart(TableLayout(delimiter, len(row.fields), keys, row.fields), row.end, at)
 
 
-def _usual_width(rows: list[Row]) -> int:
+def _usual_width(rows: list[TextRow]) -> int:
     return Counter(len(row.fields) for row in rows).most_common(1)[0][0]
 
 
-def _regularity(rows: list[Row]) -> int:
+def _regularity(rows: list[TextRow]) -> int:
     """How many rows this delimiter cuts into the usual number of columns, if that is several."""
     width = _usual_width(rows)
     return sum(len(row.fields) == width for row in rows) if width > 1 else 0
 
 
-def _after_titles(rows: list[Row]) -> int:
+def _after_titles(rows: list[TextRow]) -> int:
     """The first row that is not a lone cell above wider rows."""
     return next((at for at, row in enumerate(rows) if any(row.fields[1:])), 0)
 
 
-def _by_numbers(samples: dict[str, list[Row]], path: str, request: Request) -> Sniffed:
+def _by_numbers(samples: dict[str, list[TextRow]], path: str, request: TableRequest) -> TableStart:
     best = max(map(_regularity, samples.values()))
     likely = [delimiter for delimiter, rows in samples.items() if _regularity(rows) == best]
     if best and len(likely) > 1 and "\t" not in likely:
@@ -195,5 +210,5 @@ def _by_numbers(samples: dict[str, list[Row]], path: str, request: Request) -> S
         if not 0 <= key < width:
             raise FileError(f"{path} has no column {key + 1}. Its columns are 1 to {width}")
     if request.header:
-        return Sniffed(Layout(delimiter, width, keys, rows[at].fields), rows[at].end, at)
-    return Sniffed(Layout(delimiter, width, keys, None), 0, 0)
+        return TableStart(TableLayout(delimiter, width, keys, rows[at].fields), rows[at].end, at)
+    return TableStart(TableLayout(delimiter, width, keys, None), 0, 0)

@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from mrhash.errors import FileError
 
-from .cells import Cells, Parsed, Plain
+from .cells import Cells, ParsedCells, PlainCells
 
 # A quote that stays open for this long was never meant as one.
 LONGEST_RECORD_BYTES = 32 << 20
@@ -30,7 +30,7 @@ class OpenQuote(BadRow):
     """The text ends inside a quoted field."""
 
 
-class Row(NamedTuple):
+class TextRow(NamedTuple):
     fields: list[str]
     end: int  # the offset just after it
     line: int  # the number of its first line, from 0
@@ -40,7 +40,7 @@ def is_blank(fields: list[str]) -> bool:
     return not any(fields) or (len(fields) == 1 and fields[0].isspace())
 
 
-def read_rows(text: bytes, delimiter: str, is_quoted_tsv: bool = False) -> Iterator[Row]:
+def read_rows(text: bytes, delimiter: str, is_quoted_tsv: bool = False) -> Iterator[TextRow]:
     """Each complete row, as Latin-1 so that any bytes survive. Raises csv.Error at a bad quote."""
     lines = text.splitlines(keepends=True)
     quoting = csv.QUOTE_NONE if delimiter == "\t" and not is_quoted_tsv else csv.QUOTE_MINIMAL
@@ -50,14 +50,14 @@ def read_rows(text: bytes, delimiter: str, is_quoted_tsv: bool = False) -> Itera
     try:
         for fields in reader:
             end += sum(map(len, lines[line : reader.line_num]))
-            yield Row(fields, end, line)
+            yield TextRow(fields, end, line)
             line = reader.line_num
     except csv.Error as error:
         if "unexpected end of data" not in str(error):
             raise csv.Error(line, str(error)) from None
 
 
-class Reader:
+class TableReader:
     def __init__(
         self,
         path: str,
@@ -80,7 +80,7 @@ class Reader:
                 if len(rest := text) > LONGEST_RECORD_BYTES:
                     break
                 continue
-            plain = Plain.of(text, self._delimiter, self._width, output_delimiter)
+            plain = PlainCells.of(text, self._delimiter, self._width, output_delimiter)
             if plain and not (self._delimiter == "\t" and self._has_quotes(text)):
                 self._line += len(plain.marks) // self._width
                 yield plain
@@ -91,7 +91,7 @@ class Reader:
             if len(rest) > LONGEST_RECORD_BYTES:
                 break
             if columns and len(columns[0]):
-                yield Parsed(columns)
+                yield ParsedCells(columns)
         if rest:
             raise OpenQuote(f"{self._path}, line {self._line}: a quote is never closed")
 
@@ -123,7 +123,8 @@ class Reader:
             return None
         columns = [column.combine_chunks() for column in table.columns]
         if self._width == 1:  # a line of spaces is blank
-            return (columns, end) if not _any_match(columns[0], r"^\s*$") else None
+            is_blank_line = pc.match_substring_regex(columns[0], r"^\s*$")
+            return None if pc.any(is_blank_line).as_py() else (columns, end)
         if not pc.min(pc.binary_length(columns[0])).as_py():
             is_filled = np.any([pc.binary_length(column).to_numpy() for column in columns], axis=0)
             self.blank_rows += int(np.count_nonzero(~is_filled))
@@ -162,7 +163,3 @@ class Reader:
                 f"{self._path}, line {self._line + line} is badly quoted: {reason}"
             ) from None
         return [pa.array(column, pa.binary()) for column in zip(*rows)], end
-
-
-def _any_match(column: pa.Array, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())

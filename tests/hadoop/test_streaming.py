@@ -25,9 +25,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", commands.COMMANDS)
 def test_a_command_gives_hadoops_parts_to_the_byte(name, folder):
     args = commands.arguments(commands.COMMANDS[name])
-    # Mappers read their own input in every other case.
-    direct = ["-D", "mrhash.direct.input.minsize=0"] * (list(commands.COMMANDS).index(name) % 2)
-    on_hadoop = cli("streaming", *args, *direct, "-output", "hadoop").stderr
+    on_hadoop = cli("streaming", *args, "-output", "hadoop").stderr
     locally = cli("streaming", "-r", "local", "--task-memory=1M", *args, "-output", "local").stderr
     stock = run([*STOCK, *args, "-output", "stock"]).stderr
 

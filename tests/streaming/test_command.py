@@ -6,14 +6,16 @@ from hypothesis import strategies as st
 
 from mrhash.errors import MRHashError
 from mrhash.streaming import keyspec
-from mrhash.streaming.command import FLAGS, Command
-from mrhash.streaming.wrapping import Wrapping, reason_for_stock
+from mrhash.streaming.command_line import FLAGS, CommandLine
+from mrhash.streaming.config import StreamingConfig, reason_for_stock
 from tests.streaming.commands import COMPARATOR, LIB, arguments
 
 
 def reason(text, is_hadoop=True):
-    command, _ = Command.parse(arguments(f"{text} -mapper cat"))
-    return reason_for_stock(command, Wrapping.of(command, command.settings(), None), is_hadoop)
+    command, _ = CommandLine.parse(arguments(f"{text} -mapper cat"))
+    return reason_for_stock(
+        command, StreamingConfig.of(command, command.settings(), None), is_hadoop
+    )
 
 
 def test_later_kinds_of_setting_take_precedence(tmp_path):
@@ -24,7 +26,7 @@ def test_later_kinds_of_setting_take_precedence(tmp_path):
     )
     args = "-jobconf b=jobconf -numReduceTasks 2 -D b=d -Da=d -D mapred.reduce.tasks=9 "
     args += f"-conf {tmp_path}/site.xml -fs name:1"
-    assert Command.parse(args.split())[0].settings() == {
+    assert CommandLine.parse(args.split())[0].settings() == {
         "a": "d",
         "b": "jobconf",
         "fs.defaultFS": "hdfs://name:1",
@@ -85,10 +87,10 @@ PIECES = st.sampled_from(
 )
 def test_any_arguments_give_a_decision_or_a_plain_error(args):
     with contextlib.suppress(MRHashError):
-        command, others = Command.parse(args)
+        command, others = CommandLine.parse(args)
         assert all(arg in args for arg in others)
-        wrapping = Wrapping.of(command, command.settings(), None)
-        assert reason_for_stock(command, wrapping, is_hadoop=True) != ""
+        config = StreamingConfig.of(command, command.settings(), None)
+        assert reason_for_stock(command, config, is_hadoop=True) != ""
 
 
 @given(st.text("-k0123.,nr x", max_size=14))

@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 
 from mrhash.columns.rows import make_rows
 from mrhash.errors import MRHashError
-from mrhash.streaming import keyfields, local, text
-from mrhash.streaming.command import Command
+from mrhash.streaming import keyfields
+from mrhash.streaming.command_line import CommandLine
+from mrhash.streaming.config import KEY_SEPARATOR, StreamingConfig, reason_for_stock
+from mrhash.streaming.input_files import _without_braces, splits
 from mrhash.streaming.keyspec import KeySpec
-from mrhash.streaming.wrapping import KEY_SEPARATOR, Wrapping, reason_for_stock
+from mrhash.streaming.lines import key_rule
 from tests.streaming.commands import LIB
 
 KEY_FIELDS = [
@@ -55,14 +57,14 @@ def check_keys(keys, sort_specs, partition_specs, separator):
 @example({"fs.local.block.size": "64m"}, [b""])
 @example({"num.key.fields.for.partition": "9" * 30}, [b"a\tb"])
 def test_settings_that_the_engine_accepts_can_be_carried_out(settings, keys):
-    command, _ = Command.parse([*(f"-D{n}={v}" for n, v in settings.items()), *KEY_FIELDS])
-    wrapping = Wrapping.of(command, command.settings(), None)
-    if not reason_for_stock(command, wrapping, is_hadoop=False):
-        separator = wrapping.separator(KEY_SEPARATOR)
-        check_keys(keys, wrapping.sort_specs, wrapping.partition_specs, separator)
-        assert text.key_rule(wrapping, "map").rejoin(b"\n".join([*keys, b""]), b"\t")
+    command, _ = CommandLine.parse([*(f"-D{n}={v}" for n, v in settings.items()), *KEY_FIELDS])
+    config = StreamingConfig.of(command, command.settings(), None)
+    if not reason_for_stock(command, config, is_hadoop=False):
+        separator = config.separator(KEY_SEPARATOR)
+        check_keys(keys, config.sort_specs, config.partition_specs, separator)
+        assert key_rule(config, "map").rejoin(b"\n".join([*keys, b""]), b"\t")
         with suppress(MRHashError):
-            assert len(local.splits([os.devnull], 2, wrapping)) == 1
+            assert len(splits([os.devnull], config)) == 1
 
 
 PLACES = st.integers(1, 4) | st.just(999_999_999)
@@ -80,17 +82,17 @@ def test_any_key_survives_any_specs(keys, specs):
 @example("{a,{b,c},d}")
 @example("{" * 3000 + "}" * 3000)
 def test_any_list_of_globs_is_parted_at_commas_and_then_expanded(value):
-    items = Command({"input": [value]}).listed("input")
+    items = CommandLine({"input": [value]}).listed("input")
     assert "".join(items).replace(",", "") == value.replace(",", "")
-    assert all(map(local._without_braces, items))
+    assert all(map(_without_braces, items))
 
 
 def test_nested_braces_stay_in_one_input():
-    assert Command({"input": ["{a,{b,c},d},e"]}).listed("input") == ["{a,{b,c},d}", "e"]
+    assert CommandLine({"input": ["{a,{b,c},d},e"]}).listed("input") == ["{a,{b,c},d}", "e"]
 
 
 @pytest.mark.parametrize("encoding", ["nonsense", "shift_jis"])
 def test_a_settings_file_in_an_unknown_encoding_is_refused(encoding, tmp_path):
     (tmp_path / "site.xml").write_text(f'<?xml version="1.0" encoding="{encoding}"?><a/>')
     with pytest.raises(MRHashError, match="cannot read the settings in"):
-        Command({"conf": [str(tmp_path / "site.xml")]}).settings()
+        CommandLine({"conf": [str(tmp_path / "site.xml")]}).settings()

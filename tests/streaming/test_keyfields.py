@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mrhash.columns.rows import make_rows
 from mrhash.streaming import keyfields, keyspec
-from mrhash.streaming.text import KeyRule, Spans
+from mrhash.streaming.lines import KeyRule, Spans
 
 
 def in_order(keys, options):

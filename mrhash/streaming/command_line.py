@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from mrjob.compat import translate_jobconf
 
 from ..errors import MRHashError
-from ..runners.cluster.cluster import read_settings
+from ..io.site_files import read_settings
 
 GENERIC = ("conf", "D", "fs", "jt", "files", "libjars", "archives", "tokenCacheFile")
 WITH_MANY_VALUES = ("input", "file", "cacheFile", "cacheArchive")
@@ -28,15 +28,15 @@ FORMAT_SETTINGS = [
 
 
 @dataclass
-class Command:
+class CommandLine:
     given: dict[str, list[str]] = field(default_factory=dict)  # each flag's values, in order
 
     @classmethod
-    def parse(cls, args: list[str]) -> tuple[Command, list[str]]:
+    def parse(cls, args: list[str]) -> tuple[CommandLine, list[str]]:
         """The command, and the arguments that are not Hadoop's.
 
-        >>> Command.parse("-Da=b -r local -input x y -lazyOutput".split())
-        (Command(given={'D': ['a=b'], 'input': ['x', 'y'], 'lazyOutput': []}), ['-r', 'local'])
+        >>> CommandLine.parse("-Da=b -r local -input x y -lazyOutput".split())
+        (CommandLine(given={'D': ['a=b'], 'input': ['x', 'y'], 'lazyOutput': []}), ['-r', 'local'])
         """
         command, others, at = cls(), [], 0
         while at < len(args):
@@ -70,7 +70,7 @@ class Command:
     def settings(self) -> dict[str, str]:
         """All that the command sets, under Hadoop's current names.
 
-        >>> Command({"D": ["mapred.reduce.tasks=3", "a=b=c"]}).settings()
+        >>> CommandLine({"D": ["mapred.reduce.tasks=3", "a=b=c"]}).settings()
         {'mapreduce.job.reduces': '3', 'a': 'b=c'}
         """
         return {translate_jobconf(name.strip(), "3.0"): text for name, text in self._settings()}

@@ -2,34 +2,34 @@
 
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any
 
-from mrhash import InputSplit
+from mrhash import InputSplit, MRJob
 from mrhash.errors import FileError, SplitError
 
-from .cells import Cells
-from .layout import Layout, Request, sniff
+from .layout import JoinInput, sniff
 from .records import BadRow, OpenQuote
+from .row_format import KeyedRows, RowFormat
 
 
 def read_split(
-    job: Any,
+    job: MRJob,
     split: InputSplit,
     blocks: Iterator[bytes],
-    request: Request,
-    layout: Layout,
-    output_delimiter: str,
-) -> Iterator[tuple[Cells, list[int]]]:
+    table: JoinInput,
+    form: RowFormat,
+    side: str,
+) -> Iterator[KeyedRows]:
     """Batches of rows, with the place in them of each column of `layout`, the first file's.
 
     A split that does not start its file is read as if it began with a record, and had that layout.
     The split before it checks the one, by ending outside quotes, and the first checks the other.
     """
-    own, order, first_line = layout, list(range(layout.width)), 1
+    own = layout = table.layout
+    order, first_line = list(range(layout.width)), 1
     if split.is_first:
         head = b"".join(islice(blocks, 2))  # a last line with no line break is a block of its own
         try:
-            if not (sniffed := sniff(head, split.path, request)):
+            if not (sniffed := sniff(head, split.path, table.request)):
                 if any(block.strip() for block in blocks) or (head and not split.is_whole):
                     raise FileError(f"{split.path} starts with too many blank rows")
                 return
@@ -45,8 +45,8 @@ def read_split(
 
     reader = own.reader(split.path, first_line)
     try:
-        for cells in reader.cells(blocks, output_delimiter):
-            yield cells, order
+        for cells in reader.cells(blocks, form.delimiter):
+            yield form.split(cells, order, layout.keys, side)
     except BadRow as error:
         if split.is_whole or (split.is_first and not isinstance(error, OpenQuote)):
             raise

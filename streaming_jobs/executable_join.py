@@ -15,14 +15,14 @@ import pyarrow.compute as pc
 from mrhash import InputSplit, Join, MRJob, MRStep
 from mrhash.errors import FileError
 from mrhash.step import KINDS
-from streaming_jobs.tables import options
-from streaming_jobs.tables.output import RowFormat
-from streaming_jobs.tables.records import BadRow, Reader, is_blank, read_rows
+from streaming_jobs.tables import arguments
+from streaming_jobs.tables.arguments import SIDES
+from streaming_jobs.tables.layout import TableLayout
+from streaming_jobs.tables.records import BadRow, is_blank, read_rows
+from streaming_jobs.tables.row_format import RowFormat
 
-SIDES = ("left", "right")
 
-
-class StreamingJoin(MRJob):
+class ExecutableJoin(MRJob):
     def configure_args(self) -> None:
         super().configure_args()
 
@@ -33,11 +33,11 @@ class StreamingJoin(MRJob):
 
         for side in SIDES:
             add(f"--{side}-fields", f"how many fields a {side} row has", type=int)
-            add(f"--{side}-on", f"the {side}'s own --on", type=options.columns)
+            add(f"--{side}-on", f"the {side}'s own --on", type=arguments.columns)
         add("--left-file", "rows are left ones if their file's path holds this text")
-        add("--on", "the numbers of the key columns", "1", type=options.columns)
+        add("--on", "the numbers of the key columns", "1", type=arguments.columns)
         add("--how", "the kind of join", "inner", choices=list(KINDS))
-        add("--delimiter", "the default is a comma", ",", type=options.delimiter)
+        add("--delimiter", "the default is a comma", ",", type=arguments.delimiter)
         add("--primary", "the table to index, best the smaller one", "left", choices=SIDES)
         add("--header-lines", "how many lines to skip at the start of each file", "0", type=int)
 
@@ -49,13 +49,13 @@ class StreamingJoin(MRJob):
             error("give --left-fields and --right-fields")
         if given.left_fields == given.right_fields and not given.left_file:
             error("the tables have the same number of fields, so give --left-file too")
-        self.keys = {}
-        for side, columns in zip(
-            SIDES, options.key_columns(given) or error("the keys must pair up")
-        ):
+        self.layouts = {}
+        keys = arguments.key_columns(given) or error("the keys must pair up")
+        for side, columns in zip(SIDES, keys):
             if not all(c.isdecimal() and 1 <= int(c) <= self.widths[side] for c in columns):
                 error(f"the {side} key columns must be numbers from 1 to {self.widths[side]}")
-            self.keys[side] = [int(column) - 1 for column in columns]
+            numbers = [int(column) - 1 for column in columns]
+            self.layouts[side] = TableLayout(given.delimiter, self.widths[side], numbers, None)
 
     def steps(self) -> list[MRStep]:
         join = Join(self.options.how, self.row_format.fields, self.options.primary)
@@ -63,8 +63,7 @@ class StreamingJoin(MRJob):
 
     @cached_property
     def row_format(self) -> RowFormat:
-        left, right = (self.widths[side] - len(self.keys[side]) for side in SIDES)
-        return RowFormat(self.options.delimiter, left, right * KINDS[self.options.how][0])
+        return RowFormat.of(self.options.how, *self.layouts.values())
 
     def rows(self, split: InputSplit, blocks: Iterator[bytes]) -> Iterator[Any]:
         skipped = self.options.header_lines if split.is_first else 0
@@ -72,12 +71,9 @@ class StreamingJoin(MRJob):
             if skipped:
                 block, skipped = b"".join(block.splitlines(keepends=True)[skipped:]), 0
             for side, text in self._by_table(block, split.path):
-                reader = Reader(
-                    f"a split of {split.path}", self.options.delimiter, self.widths[side]
-                )
-                order = list(range(self.widths[side]))
-                for cells in reader.cells([text], self.options.delimiter):
-                    yield *self.row_format.split(cells, order, self.keys[side], side), side
+                name, layout = f"a split of {split.path}", self.layouts[side]
+                for keys, rest in self.row_format.read(text, name, layout, side):
+                    yield keys, rest, side
 
     def _by_table(self, block: bytes, path: str) -> Iterator[tuple[str, bytes]]:
         widths = self.widths
@@ -88,11 +84,10 @@ class StreamingJoin(MRJob):
             widths = {side: widths[side]}
         delimiter = self.options.delimiter
         if b'"' not in block or delimiter == "\t":
-            counts = pc.count_substring(_lines(block), delimiter)
+            lines = pc.split_pattern(pa.array([block.removesuffix(b"\n")], pa.binary()), b"\n")
+            counts = pc.count_substring(lines.values, delimiter).to_numpy()
             for side, width in widths.items():  # nearly every block is all of one table
-                if pc.sum(pc.equal(counts, pa.scalar(width - 1, pa.int32()))).as_py() >= len(
-                    counts
-                ):
+                if (counts == width - 1).all():
                     yield side, block
                     return
         tables: dict[int, list[bytes]] = {width: [] for width in widths.values()}
@@ -106,10 +101,6 @@ class StreamingJoin(MRJob):
                     f"{path} has a row of {len(fields)} fields, not {expected}: {line[:80]!r}"
                 )
         yield from ((side, b"".join(tables[width])) for side, width in widths.items())
-
-
-def _lines(block: bytes) -> pa.Array:
-    return pc.split_pattern(pa.array([block.removesuffix(b"\n")], pa.binary()), b"\n").values
 
 
 def _fields(line: bytes, delimiter: str, path: str) -> list[str]:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from ..columns import arrays
 from ..columns.rows import line_bounds
 from ..io import reading
-from .wrapping import OUTPUT_SEPARATOR, Wrapping
+from .config import OUTPUT_SEPARATOR, StreamingConfig
 
 
 class Spans(NamedTuple):
@@ -77,18 +77,18 @@ class KeyRule(NamedTuple):
         return keys.to_array(), values.to_array()
 
 
-def key_rule(wrapping: Wrapping, phase: str) -> KeyRule:
+def key_rule(config: StreamingConfig, phase: str) -> KeyRule:
     """For what a "map" or a "reduce" executable prints."""
-    fields = wrapping.number(f"stream.num.{phase}.output.key.fields", 1)
-    return KeyRule(wrapping.separator(f"stream.{phase}.output.field.separator"), max(fields, 1))
+    fields = config.number(f"stream.num.{phase}.output.key.fields", 1)
+    return KeyRule(config.separator(f"stream.{phase}.output.field.separator"), max(fields, 1))
 
 
-def as_output(wrapping: Wrapping, blocks: Iterator[bytes], phase: str) -> Iterator[bytes]:
+def as_output(config: StreamingConfig, blocks: Iterator[bytes], phase: str) -> Iterator[bytes]:
     """What the last executable prints, as it stands in a part."""
-    is_unsplit = wrapping.get(f"stream.{phase}.output").lower() == "keyonlytext"
-    if is_unsplit or not wrapping.writes_text:
+    is_unsplit = config.get(f"stream.{phase}.output").lower() == "keyonlytext"
+    if is_unsplit or not config.writes_text:
         return blocks
-    rule, separator = key_rule(wrapping, phase), wrapping.separator(OUTPUT_SEPARATOR)
+    rule, separator = key_rule(config, phase), config.separator(OUTPUT_SEPARATOR)
     return (rule.rejoin(block, separator) for block in blocks)
 
 

@@ -1,13 +1,18 @@
 """The text of a join's rows: the key columns, the left's other columns, then the right's."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mrhash import batches
+from mrhash.step import KINDS
 
 from .cells import NOTHING, Cells, quoted
+from .layout import TableLayout
+
+type KeyedRows = tuple[pa.Array, pa.Array]  # each row's key, and the rest of its output
 
 
 class RowFormat(NamedTuple):
@@ -15,9 +20,17 @@ class RowFormat(NamedTuple):
     left_others: int  # the number of columns besides the keys
     right_others: int  # 0 for a join that prints only left rows
 
-    def split(
-        self, cells: Cells, order: list[int], keys: list[int], side: str
-    ) -> tuple[pa.Array, pa.Array]:
+    @classmethod
+    def of(cls, how: str, left: TableLayout, right: TableLayout) -> RowFormat:
+        prints_right = KINDS[how][0]
+        return cls(left.delimiter, len(left.other_names), len(right.other_names) * prints_right)
+
+    def read(self, text: bytes, name: str, layout: TableLayout, side: str) -> Iterator[KeyedRows]:
+        """Yield the rows in a block of whole records. Errors call the block `name`."""
+        for cells in layout.reader(name).cells([text], self.delimiter):
+            yield self.split(cells, list(range(layout.width)), layout.keys, side)
+
+    def split(self, cells: Cells, order: list[int], keys: list[int], side: str) -> KeyedRows:
         """Each row's key, and the rest of its output. A key with an empty column becomes null.
 
         `order` says which column of `cells` each of the table's columns is.
@@ -41,7 +54,9 @@ class RowFormat(NamedTuple):
         no_key = pa.scalar(None, pa.binary())
         return pc.if_else(has_key, key, no_key), pc.if_else(has_key, rest, whole)
 
-    def fields(self, keys: pa.Array, left: pa.Array | None, right: pa.Array | None) -> list[Any]:
+    def fields(
+        self, keys: pa.Array, left: pa.Array | None, right: pa.Array | None
+    ) -> list[pa.Array | bytes]:
         if left is None:
             padding = self._padding(self.left_others)
             left = pc.if_else(keys.is_valid(), pa.scalar(padding, pa.binary()), NOTHING)

@@ -2,6 +2,10 @@
 
 import argparse
 
+from mrhash.step import Side
+
+SIDES: tuple[Side, Side] = ("left", "right")
+
 
 def delimiter(text: str) -> str:
     r"""One character.

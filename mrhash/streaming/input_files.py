@@ -6,7 +6,7 @@ import re
 from ..errors import FileError
 from ..io import local_files
 from ..model.spec import Split
-from .wrapping import Wrapping
+from .config import StreamingConfig
 
 MOST_EXPANSIONS = 200_000  # of one pattern's braces, counting those that are half done
 
@@ -52,10 +52,10 @@ def _without_braces(pattern: str) -> list[str]:
     raise FileError(f"the braces in {pattern} give too many paths: use * or [0-9] for some")
 
 
-def splits(paths: list[str], wrapping: Wrapping) -> list[list[Split]]:
+def splits(paths: list[str], config: StreamingConfig) -> list[list[Split]]:
     """Cut the files exactly as LocalJobRunner does, since a mapper may carry state."""
     total = sum(map(local_files.size, paths))
-    goal = total // max(wrapping.number("mapreduce.job.maps", 1), 1)
-    size = min(goal, wrapping.number("fs.local.block.size", local_files.HADOOP_BLOCK_BYTES))
-    size = max(size, wrapping.number("mapreduce.input.fileinputformat.split.minsize", 1), 1)
+    goal = total // max(config.number("mapreduce.job.maps", 1), 1)
+    size = min(goal, config.number("fs.local.block.size", local_files.HADOOP_BLOCK_BYTES))
+    size = max(size, config.number("mapreduce.input.fileinputformat.split.minsize", 1), 1)
     return local_files.hadoop_splits(paths, size)

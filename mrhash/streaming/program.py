@@ -21,8 +21,8 @@ from ..errors import MRHashError
 from ..io import reading
 from ..system import locales, watcher
 from ..system.signals import deferred_endings, ending_by_exit
-from .command import FORMAT_SETTINGS, words
-from .wrapping import Wrapping
+from .command_line import FORMAT_SETTINGS, words
+from .config import StreamingConfig
 
 # Hadoop buffers this much input, so it does not notice if an executable leaves less unread.
 UNREAD_BYTES = 128 << 10
@@ -32,18 +32,18 @@ STDERR_TAIL_BYTES = 4096
 LARGEST_SCRIPT_BYTES = 4 << 20
 
 
-class Child:
-    def __init__(self, wrapping: Wrapping, role: str, stderr: IO[bytes] | None) -> None:
+class UserProgram:
+    def __init__(self, config: StreamingConfig, role: str, stderr: IO[bytes] | None) -> None:
         self.stderr = stderr
-        self._wrapping, self._role = wrapping, role
-        self._command: str = getattr(wrapping, role)
+        self._config, self._role = config, role
+        self._command: str = getattr(config, role)
         self._name = f"the {role} `{self._command}`"
 
     def run(self, source: Iterable[bytes] | int) -> Iterator[bytes]:
         """Its output, in blocks of lines. The input is chunks, or a descriptor to hand over."""
         with ExitStack() as stack:
             stack.enter_context(ending_by_exit())  # so that a task takes its executable with it
-            folder = stack.enter_context(_working_folder(self._wrapping.home))
+            folder = stack.enter_context(_working_folder(self._config.home))
             threads = stack.enter_context(ThreadPoolExecutor(2))
             with deferred_endings():  # or one could come before the executable can be ended
                 process = self._start(
@@ -69,7 +69,7 @@ class Child:
         program, *args = words(self._command)
         command = [_find(program, folder), *args]
         pipes: Any = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        pipes.update(cwd=folder, env=_variables(self._wrapping))
+        pipes.update(cwd=folder, env=_variables(self._config))
         # YARN ends a container's whole group. Elsewhere the executable gets one, for us to end.
         pipes.update(start_new_session="CONTAINER_ID" not in os.environ)
         try:
@@ -100,16 +100,14 @@ class Child:
         return tail
 
     def _check(self, has_stopped_reading: bool, status: int, tail: bytes) -> None:
-        if status and self._wrapping.is_on("stream.non.zero.exit.is.failure", default=True):
+        if status and self._config.is_on("stream.non.zero.exit.is.failure", default=True):
             ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             said = re.sub(r"(?m)^reporter:.*\n?", "", tail.decode(errors="replace")).rstrip()
             is_out_of_sight = said and "CONTAINER_ID" in os.environ
             raise MRHashError(
                 f"{self._name} failed ({ending})" + f":\n{said}" * bool(is_out_of_sight)
             )
-        may_stop = self._role == "mapper" and self._wrapping.get(
-            "stream.minRecWrittenToEnableSkip_"
-        )
+        may_stop = self._role == "mapper" and self._config.get("stream.minRecWrittenToEnableSkip_")
         if has_stopped_reading and not may_stop:
             raise MRHashError(f"{self._name} ended with input unread, which fails a Hadoop task")
 
@@ -160,7 +158,7 @@ def _find(program: str, folder: str) -> str:
     return next(filter(os.path.isfile, places), program)
 
 
-def _variables(wrapping: Wrapping) -> dict[str, str]:
+def _variables(config: StreamingConfig) -> dict[str, str]:
     """The task's own, with the settings as the user made them and without our additions."""
     variables = dict(os.environ)
     locales.restore(variables)
@@ -169,12 +167,12 @@ def _variables(wrapping: Wrapping) -> dict[str, str]:
     for name in ("mapreduce_map_input_file", "map_input_file"):
         if name in variables:
             variables[name] = re.sub("^file:///", "file:/", variables[name])
-    for name, text in wrapping.settings.items():
+    for name, text in config.settings.items():
         for spelling in translate_jobconf_for_all_versions(name):
             variable = re.sub("[^A-Za-z0-9]", "_", spelling)
-            if wrapping.is_withheld(name) or variable not in variables:
+            if config.is_withheld(name) or variable not in variables:
                 variables[variable] = text
-    return {**variables, **wrapping.variables}
+    return {**variables, **config.variables}
 
 
 def _replace_links() -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..errors import SettingError
 from . import keyspec
-from .command import REDUCES, Command, words
+from .command_line import REDUCES, CommandLine, words
 
 COMPARATOR = "mapreduce.job.output.key.comparator.class"
 PARTITIONER = "mapred.partitioner.class"
@@ -36,7 +36,7 @@ LOCAL_CODECS = {"GzipCodec": ".gz", "BZip2Codec": ".bz2"}
 
 
 @dataclass(frozen=True)
-class Wrapping:
+class StreamingConfig:
     mapper: str
     combiner: str | None
     reducer: str | None  # None passes the records on, and "aggregate" is Hadoop's own
@@ -47,7 +47,9 @@ class Wrapping:
     home: str | None = None  # where the command was run, if its tasks are on that machine
 
     @classmethod
-    def of(cls, command: Command, settings: dict[str, str], home: str | None) -> Wrapping:
+    def of(
+        cls, command: CommandLine, settings: dict[str, str], home: str | None
+    ) -> StreamingConfig:
         reducer = command.one("reducer")
         if reducer == "NONE" or _is_class(reducer, "IdentityReducer"):
             reducer = None
@@ -108,24 +110,22 @@ class Wrapping:
         return LOCAL_CODECS.get(self.get(CODEC).rpartition(".")[2]) if self.is_on(COMPRESS) else ""
 
 
-def reason_for_stock(command: Command, wrapping: Wrapping, is_hadoop: bool) -> str | None:
+def reason_for_stock(command: CommandLine, config: StreamingConfig, is_hadoop: bool) -> str | None:
     for name in ("background", "tokenCacheFile"):
         if is_hadoop and name in command.given:
             return f"it has -{name}"
-    if is_hadoop and not wrapping.shuffles:
+    if is_hadoop and not config.shuffles:
         return "it has no reducers, so there is nothing to sort"
     for role in ("mapper", "combiner", "reducer"):
-        if reason := _not_an_executable(role, getattr(wrapping, role), command):
+        if reason := _not_an_executable(role, getattr(config, role), command):
             return reason
-    for name in filter(JAVA_SETTINGS.match, wrapping.settings):
+    for name in filter(JAVA_SETTINGS.match, config.settings):
         return f"{name} is set"
     try:
-        reason = _unknown_framing(wrapping) or (
-            _unknown_order(wrapping) if wrapping.shuffles else None
-        )
+        reason = _unknown_framing(config) or (_unknown_order(config) if config.shuffles else None)
     except ValueError as error:
         return f"one of its settings cannot be read ({error})"
-    return reason or (None if is_hadoop else _needs_java(command, wrapping))
+    return reason or (None if is_hadoop else _needs_java(command, config))
 
 
 def _is_class(name: str | None, short_name: str) -> bool:
@@ -133,7 +133,7 @@ def _is_class(name: str | None, short_name: str) -> bool:
     return bool(re.fullmatch(packages + short_name, (name or "").strip()))
 
 
-def _not_an_executable(role: str, text: str | None, command: Command) -> str | None:
+def _not_an_executable(role: str, text: str | None, command: CommandLine) -> str | None:
     if text is None:
         return None
     if not words(text):
@@ -145,50 +145,50 @@ def _not_an_executable(role: str, text: str | None, command: Command) -> str | N
     return None
 
 
-def _unknown_framing(wrapping: Wrapping) -> str | None:
+def _unknown_framing(config: StreamingConfig) -> str | None:
     formats = {"stream.map.output": ["text", "keyonlytext"]}
-    if wrapping.shuffles:
+    if config.shuffles:
         formats = {"stream.map.output": ["text"], "stream.reduce.input": ["text"]}
-        is_plain = wrapping.combiner or wrapping.reducer in (None, "aggregate")
+        is_plain = config.combiner or config.reducer in (None, "aggregate")
         formats["stream.reduce.output"] = ["text"] if is_plain else ["text", "keyonlytext"]
     for name, known in formats.items():
-        if wrapping.get(name, "text").lower() not in known:
-            return f"{name} is {wrapping.get(name)}"
+        if config.get(name, "text").lower() not in known:
+            return f"{name} is {config.get(name)}"
     for phase in ("map", "reduce"):
-        wrapping.number(f"stream.num.{phase}.output.key.fields", 1)
-    if not wrapping.writes_text and wrapping.reducer in (None, "aggregate"):
+        config.number(f"stream.num.{phase}.output.key.fields", 1)
+    if not config.writes_text and config.reducer in (None, "aggregate"):
         return "its -outputformat takes its records from a Java reducer"
     return None
 
 
-def _unknown_order(wrapping: Wrapping) -> str | None:
-    comparator, partitioner = wrapping.get(COMPARATOR), wrapping.get(PARTITIONER)
+def _unknown_order(config: StreamingConfig) -> str | None:
+    comparator, partitioner = config.get(COMPARATOR), config.get(PARTITIONER)
     if comparator and not _is_class(comparator, "KeyFieldBasedComparator"):
         return f"its comparator is {comparator}"
     if partitioner and not _is_class(partitioner, "(KeyFieldBased|Hash)Partitioner"):
         return f"its partitioner is {partitioner}"
-    if wrapping.sort_specs and wrapping.reducer == "aggregate":
+    if config.sort_specs and config.reducer == "aggregate":
         return "it has both aggregate and a comparator"
-    has_specs = wrapping.partition_specs or wrapping.sort_specs
-    if has_specs and len(wrapping.get(KEY_SEPARATOR, "\t").encode()) > 1:
+    has_specs = config.partition_specs or config.sort_specs
+    if has_specs and len(config.get(KEY_SEPARATOR, "\t").encode()) > 1:
         return f"{KEY_SEPARATOR} is longer than one byte"  # Hadoop then miscounts the fields
     return None
 
 
-def _needs_java(command: Command, wrapping: Wrapping) -> str | None:
+def _needs_java(command: CommandLine, config: StreamingConfig) -> str | None:
     format = command.one("inputformat")
     if format and format != "TextInputFormat" and not _is_class(format, "TextInputFormat"):
         return f"its input format is {format}"
-    if not wrapping.writes_text:
+    if not config.writes_text:
         return f"its output format is {command.one('outputformat')}"
     if "inputreader" in command.given:
         return "it has -inputreader"
-    if wrapping.get("textinputformat.record.delimiter"):
+    if config.get("textinputformat.record.delimiter"):
         return "textinputformat.record.delimiter is set"
-    if wrapping.get("stream.map.input", "text") != "text":
-        return f"stream.map.input is {wrapping.get('stream.map.input')}"
-    if not wrapping.is_on("stream.map.input.ignoreKey", default=True):
+    if config.get("stream.map.input", "text") != "text":
+        return f"stream.map.input is {config.get('stream.map.input')}"
+    if not config.is_on("stream.map.input.ignoreKey", default=True):
         return "stream.map.input.ignoreKey is false"
-    if wrapping.suffix is None:
+    if config.suffix is None:
         return "its output is compressed by a codec other than gzip or bzip2"
     return None
