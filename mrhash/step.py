@@ -72,7 +72,25 @@ def can_broadcast(how: str, side: str) -> bool:
     return KINDS[how][1 if side == "left" else 2] is None
 
 
-class MRStep(mrjob.step.MRStep):
+class Extras:
+    """The arguments of a step that mrjob's own `MRStep` lacks."""
+
+    fold: FoldSpec | None = None
+    mapper_batch: Callable[[Any], Pairs | None] | None = None
+    mapper_split: Callable[[InputSplit, Iterator[bytes]], Any] | None = None
+    join: Join | None = None
+
+    @property
+    def takes_batches(self) -> bool:
+        return bool(self.mapper_batch or self.mapper_split)
+
+
+def extras(step: object) -> Extras:
+    """Return what a step declares to mrhash. A step of mrjob's own declares nothing."""
+    return step if isinstance(step, Extras) else Extras()
+
+
+class MRStep(Extras, mrjob.step.MRStep):
     """Takes all of mrjob's arguments, and also:
 
     fold          a `Fold`, in place of a combiner and a reducer
@@ -114,12 +132,12 @@ class MRStep(mrjob.step.MRStep):
 
 
 def takes_batches(step: Any) -> bool:
-    return any(getattr(step, name, None) for name in ("mapper_batch", "mapper_split"))
+    return extras(step).takes_batches
 
 
 def may_be_cut_anyhow(step: Any) -> bool:
-    """Whether a mapper's output is the same however its input is shared out among tasks."""
-    return takes_batches(step) and not (step["mapper_init"] or step["mapper_final"])
+    """Return whether a mapper's output is the same however its input is cut into splits."""
+    return extras(step).takes_batches and not (step["mapper_init"] or step["mapper_final"])
 
 
 def _refuse_both(ours: str, kwargs: dict[str, Any], *theirs: str) -> None:

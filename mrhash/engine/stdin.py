@@ -59,10 +59,9 @@ def guarding_stdin(job: Any, spec: TaskSpec) -> Iterator[None]:
     """Keep a task's real input for the engine, and fail the task if the job tries to read it."""
     # An inline task leaves the terminal alone, as in mrjob, so that pdb works.
     is_inline = spec.files and spec.files.launcher_pid == os.getpid()
-    is_command = bool(spec.plan.details)  # whose scripts are meant to read it
     UnreadableStdin.was_read = False
     with ExitStack() as stack:
-        if not (is_inline or is_command):
+        if not is_inline:
             if not spec.files and job.stdin is getattr(sys.stdin, "buffer", None):
                 stack.callback(job.sandbox, job.stdin, job.stdout, job.stderr)
                 job.sandbox(stack.enter_context(_take_stdin()), job.stdout, job.stderr)

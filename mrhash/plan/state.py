@@ -1,21 +1,19 @@
-"""Judging whether a step's mapper or reducer could tell how its input is shared among tasks."""
+"""Judges whether a step's mapper or reducer could tell how its input is shared among tasks."""
 
 from typing import Any, NamedTuple
 
 import mrjob.protocol
+import mrjob.step
 
 from .. import protocol
 from ..analysis import translate
 from ..analysis.body import State
 from ..analysis.purity import Analysis
-from ..dropin.unchanged import UnchangedJob
+from ..model.job import Job
 from ..model.stock import StockJob
-from ..step import may_be_cut_anyhow
+from ..step import extras, may_be_cut_anyhow
 
-REPORTING = (
-    *(StockJob.increment_counter, UnchangedJob.increment_counter),
-    *(StockJob.set_status, StockJob.stderr.fget),
-)
+REPORTING = (StockJob.increment_counter, StockJob.set_status, StockJob.stderr.fget)
 PROTOCOLS = [
     member
     for module in (mrjob.protocol, protocol)
@@ -26,7 +24,7 @@ PICKLES = (mrjob.protocol.PickleProtocol, mrjob.protocol.PickleValueProtocol)
 
 
 class Verdict(NamedTuple):
-    """What stands in the way of giving a mapper, combiner or reducer other tasks than stock's."""
+    """The reasons, if any, why a mapper, combiner or reducer needs the same tasks as in mrjob."""
 
     state: str | None = None  # what may carry something from one record to the next
     task_variable: str | None = None  # the pieces of a task share these, so it can still be cut
@@ -38,23 +36,30 @@ class Verdict(NamedTuple):
         return self.state or self.task_variable or presumed or None
 
 
-def judge(job: Any, step_num: int, role: str, has_run_init: bool = False) -> Verdict:
-    """Judge the "mapper", "combiner" or "reducer" of a step."""
+def base_class(job: Job) -> Any:
+    """Return the class of mrhash's own that a job extends."""
+    return next(
+        (cls for cls in type(job).__mro__ if cls.__module__.startswith("mrhash.")), StockJob
+    )
+
+
+def judge(job: Job, step_num: int, role: str, has_run_init: bool = False) -> Verdict:
+    """Judge whether the "mapper", "combiner" or "reducer" of a step carries any state."""
     step = job.steps()[step_num]
-    if not hasattr(step, "has_explicit_reducer") or hasattr(step, "run_task"):
+    if not isinstance(step, mrjob.step.MRStep):
         return Verdict("a later step is not Python's")
     for hook in ("final", "cmd", "pre_filter", *["raw"] * (role == "mapper")):
         if step[f"{role}_{hook}"]:
             return Verdict(f"it has a {role}_{hook}")
     if getattr(job, "STATELESS", None) is True or role not in step.description(step_num):
         return Verdict()
-    if role == "mapper" and getattr(step, "mapper_split", None):
+    if role == "mapper" and extras(step).mapper_split:
         return Verdict(None if may_be_cut_anyhow(step) else "it has a mapper_init")
-    analysis = Analysis(job, REPORTING, has_run_init)
+    analysis = Analysis(job, (*REPORTING, base_class(job).increment_counter), has_run_init)
     try:
         if init := step[f"{role}_init"]:
             analysis.check_init(init)
-        main = (role == "mapper" and getattr(step, "mapper_batch", None)) or step[role]
+        main = (role == "mapper" and extras(step).mapper_batch) or step[role]
         if main and not (role == "mapper" and may_be_cut_anyhow(step)):
             analysis.check(main, is_entry=True)
         _check_protocols(analysis, *job.pick_protocols(step_num, role))
@@ -73,7 +78,7 @@ def _check_protocols(analysis: Analysis, read: Any, write: Any) -> None:
             analysis.check(function)
 
 
-def why_stock_splits(job: Any, step_num: int, is_final: bool = False) -> str | None:
+def why_stock_splits(job: Job, step_num: int, is_final: bool = False) -> str | None:
     """Return why a step's mappers must have stock's splits, or None if any will do."""
     why = judge(job, step_num, "mapper").objection(is_final)
     if why or not job.steps()[step_num].has_explicit_combiner:
@@ -81,14 +86,14 @@ def why_stock_splits(job: Any, step_num: int, is_final: bool = False) -> str | N
     return judge(job, step_num, "combiner").objection(is_final=True)
 
 
-def why_stock_ranges(job: Any, step_num: int, is_final: bool = False) -> str | None:
+def why_stock_ranges(job: Job, step_num: int, is_final: bool = False) -> str | None:
     """Return why a step's local reducers must each have the keys that mrjob's would."""
     return judge(job, step_num, "reducer").objection(is_final) or _why_stock_parts(
         job, step_num + 1
     )
 
 
-def _why_stock_parts(job: Any, step_num: int) -> str | None:
+def _why_stock_parts(job: Job, step_num: int) -> str | None:
     """Return why a step must get the same files as under mrjob, which cuts its splits from them."""
     if step_num == len(job.steps()) or may_be_cut_anyhow(step := job.steps()[step_num]):
         return None

@@ -1,6 +1,7 @@
-"""Choosing the model for a step: fold, group, join, broadcast, map, or the stock way."""
+"""Chooses the model for a step: fold, group, join, broadcast, map, or the stock way."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,13 +12,14 @@ from ..analysis import translate
 from ..analysis.source import names_reached
 from ..engine.encode.protocols import StepCodecs
 from ..errors import MRHashError
-from ..job import MRJob
+from ..model.job import Job
 from ..model.limits import MOST_REDUCERS
-from ..model.spec import Plan
+from ..model.plan import Plan
 from ..model.stock import TASK_METHODS
 from ..model.traits import traits
-from ..step import may_be_cut_anyhow
+from ..step import extras, may_be_cut_anyhow
 from . import state
+lazy from ..task.steps import plan_step  # noqa: F401
 
 # Settings that change what a key is, how keys sort, where they go, or how records are framed.
 SHUFFLE_SETTINGS = re.compile(
@@ -49,36 +51,41 @@ class Site:
                 self.jobconf.pop(name, None)
 
     def reducers_set(self) -> int | None:
+        """Return the number of reducers that the user has asked for, if any."""
         count = str(jobconf_from_dict(self.jobconf, "mapreduce.job.reduces", "-1")).strip()
         if not count.removeprefix("-").isdecimal() or int(count) > MOST_REDUCERS:
             raise MRHashError(f"mapreduce.job.reduces is {count!r}: use 0 to {MOST_REDUCERS}")
         return None if int(count) < 0 else int(count)  # -1 is a common way to say "any"
 
 
-def plan_step(job: Any, step_num: int, site: Site) -> Plan:
+def plan_job_step(
+    job: Job, step_num: int, site: Site, model: Callable[[Job, int, Site], Plan]
+) -> Plan:
+    """Plan a step of a job written in Python. `model` is asked only if the engine can run it."""
     step = job.steps()[step_num]
-    plan = step.plan(site) if hasattr(step, "run_task") else _plan(job, step, step_num, site)
-    if plan.model != "stock":
-        plan = _with_safe_tasks(plan, job, step_num, site)
-    splittable = _splittable(step, plan, site) if site.rebalances else []
+    reads_splits = bool(extras(step).mapper_split)
+    is_exact = traits(job).EXACT_OUTPUT and step_num == len(job.steps()) - 1
+    if reason := _reason_for_stock(job, step, site):
+        if reads_splits or is_exact:
+            raise MRHashError(f"step {step_num + 1} needs the hash engine, but {reason}")
+        return Plan("stock", reason)
+    plan = _with_safe_tasks(model(job, step_num, site), job, step_num, site)
     return replace(
         plan,
-        reducers=site.reducers_set(),
-        splittable=splittable,
-        reverses_values=site.side == "reversed",
+        exact_input=reads_splits,
+        exact_output=is_exact and site.is_hadoop,
+        spans_files=traits(job).BATCHES_SPAN_FILES and may_be_cut_anyhow(step) and not reads_splits,
+        splittable=plan.splittable if site.rebalances else [],
     )
 
 
-def _with_safe_tasks(plan: Plan, job: Any, step_num: int, site: Site) -> Plan:
-    """Keep stock's tasks wherever the job could tell them from ours.
+def _with_safe_tasks(plan: Plan, job: Job, step_num: int, site: Site) -> Plan:
+    """Keep mrjob's way of dividing work among tasks, wherever the job could notice ours.
 
     Locally a mapper that takes records always has stock's splits. On Hadoop a reducer that takes
     groups always has stock's keys.
     """
     step, to_confirm = job.steps()[step_num], []
-    if hasattr(step, "run_task"):
-        why = "a command's scripts may keep state" if site.is_hadoop else None
-        return replace(plan, stock_splits=why)
     if site.is_hadoop and not (may_be_cut_anyhow(step) or step["mapper_raw"]):
         plan = replace(plan, stock_splits=state.why_stock_splits(job, step_num))
         to_confirm += [] if plan.stock_splits else ["mapper"]
@@ -91,7 +98,10 @@ def _with_safe_tasks(plan: Plan, job: Any, step_num: int, site: Site) -> Plan:
 
 
 def _with_stock_ranges(plan: Plan, why: str) -> Plan:
-    """mrjob shares keys out by the size of their lines, so the packs must hold just those lines."""
+    """Give each local reducer the keys that mrjob's would have.
+
+    mrjob shares keys out by the size of their lines, so the packs must hold just those lines.
+    """
     plan = replace(plan, stock_ranges=why, reduce_kernel="repeats")
     if plan.combiner != "none":
         return replace(plan, combiner="call")
@@ -100,44 +110,33 @@ def _with_stock_ranges(plan: Plan, why: str) -> Plan:
     return replace(plan, map_kernel="repeats", why="its values all go to the reducers")
 
 
-def _splittable(step: Any, plan: Plan, site: Site) -> list[str]:
-    """Whether the job's own code carries state is asked later, and only if it matters."""
-    if plan.model == "join":
-        return ["hot keys"]
-    if plan.model in ("stock", "broadcast") or hasattr(step, "run_task"):
-        return []
-    reads_records = not (step["mapper_raw"] or plan.exact_input)
+def join_model(job: Job, step_num: int, _site: Site) -> Plan:
+    """Choose the model for a step that has a join."""
+    join = job.steps()[step_num].join
+    if join.broadcast:
+        return Plan("broadcast", f"every mapper indexes the {join.primary} table")
+    why = f"reducers index the {join.primary} table"
+    return Plan("join", why, primary_bytes=join.primary_bytes, splittable=["hot keys"])
+
+
+def job_model(job: Job, step_num: int, site: Site) -> Plan:
+    """Choose the model for any other step, and the roles whose stragglers may be split.
+
+    Whether the job's own code carries state is asked later, by a task that is about to be split.
+    """
+    step, plan = job.steps()[step_num], _shuffle_model(job, step_num, site)
+    reads_records = not (step["mapper_raw"] or extras(step).mapper_split)
     reduces_keys = plan.model == "group" and site.reducers_set() is None
-    return ["mapper"] * reads_records + ["reducer"] * reduces_keys
+    return replace(plan, splittable=["mapper"] * reads_records + ["reducer"] * reduces_keys)
 
 
-def _plan(job: Any, step: Any, step_num: int, site: Site) -> Plan:
-    reads_splits = bool(getattr(step, "mapper_split", None))
-    is_exact = traits(job).EXACT_OUTPUT and step_num == len(job.steps()) - 1
-    if reason := _reason_for_stock(job, step, site):
-        if reads_splits or is_exact:
-            raise MRHashError(f"step {step_num + 1} needs the hash engine, but {reason}")
-        return Plan("stock", reason)
-    plan = _plan_on_engine(job, step, step_num, site)
-    return replace(
-        plan,
-        exact_input=reads_splits,
-        exact_output=is_exact and site.is_hadoop,
-        spans_files=traits(job).BATCHES_SPAN_FILES and may_be_cut_anyhow(step) and not reads_splits,
-    )
-
-
-def _plan_on_engine(job: Any, step: Any, step_num: int, site: Site) -> Plan:
-    if join := getattr(step, "join", None):
-        if join.broadcast:
-            return Plan("broadcast", f"every mapper indexes the {join.primary} table")
-        why = f"reducers index the {join.primary} table"
-        return Plan("join", why, primary_bytes=join.primary_bytes)
+def _shuffle_model(job: Job, step_num: int, site: Site) -> Plan:
+    step = job.steps()[step_num]
     if not step.has_explicit_reducer:
         return Plan("map", "it has no reducer")
 
     plan = Plan("group", "", sort_values=bool(job.sort_values()), hadoop_lines=site.is_hadoop)
-    if getattr(step, "fold", None) is not None and not plan.sort_values:
+    if extras(step).fold is not None and not plan.sort_values:
         name = getattr(step.fold, "__name__", type(step.fold).__name__)
         place = "mappers and reducers" if hasattr(step.fold, "merge") else "reducers (no merge)"
         return replace(
@@ -155,7 +154,7 @@ def _plan_on_engine(job: Any, step: Any, step_num: int, site: Site) -> Plan:
 
 
 def describe(plan: Plan) -> str:
-    """The model as a user thinks of it: a step whose reducer was translated folds."""
+    """Describe a plan for the user. A step whose reducer became a kernel is called a fold."""
     line = f"{'fold' if plan.map_kernel != 'repeats' else plan.model}: {plan.why}"
     for what, why in (("splits", plan.stock_splits), ("reducer tasks", plan.stock_ranges)):
         line += f"; it keeps stock's {what}, because {why}" if why else ""
@@ -175,7 +174,7 @@ def _with_combiner(plan: Plan, step: Any) -> Plan:
     return replace(plan, combiner="kernel", reduce_kernel=use if reducer_agrees else "repeats")
 
 
-def _without_combiner(plan: Plan, job: Any, step: Any, site: Site) -> Plan:
+def _without_combiner(plan: Plan, job: Job, step: Any, site: Site) -> Plan:
     use = translate.use_of_values(step["reducer"])
     if use is None:
         return replace(plan, why="its reducer may need each of its values")
@@ -191,21 +190,21 @@ def _without_combiner(plan: Plan, job: Any, step: Any, site: Site) -> Plan:
     return replace(plan, why=why, map_kernel=kernel, reduce_kernel=on_arrival)
 
 
-def _emits_only_integers(job: Any, step: Any) -> bool:
+def _emits_only_integers(job: Job, step: Any) -> bool:
     main = step["mapper_raw"] or step["mapper"]
     functions = filter(None, [step["mapper_init"], main, step["mapper_final"]])
     prints = _names_in(job) & {"stdout", "print"}  # a printed line may enter the shuffle
     return all(map(translate.yields_only_integers, functions)) and not prints
 
 
-def _is_columnar(job: Any, step_num: int) -> bool:
+def _is_columnar(job: Job, step_num: int) -> bool:
     try:
         return StepCodecs(job, step_num).shuffle_kind.columnar
     except Exception:  # a protocol may need files or variables that only a task has
         return False
 
 
-def _reason_for_stock(job: Any, step: Any, site: Site) -> str | None:
+def _reason_for_stock(job: Job, step: Any, site: Site) -> str | None:
     if site.is_stock:
         return "it is the stock side of a comparison"
     if site.obstacle:
@@ -216,7 +215,7 @@ def _reason_for_stock(job: Any, step: Any, site: Site) -> str | None:
         for name in filter(step.__getitem__, (f"{stage}_cmd", f"{stage}_pre_filter")):
             return f"it has a {name}"
     for name in TASK_METHODS:
-        if getattr(type(job), name) is not getattr(MRJob, name):
+        if getattr(type(job), name) is not getattr(state.base_class(job), name):
             return f"the job overrides {name}()"
     if "stdin" in _names_in(job):
         return "the job reads stdin itself"
@@ -235,7 +234,7 @@ def _reason_for_stock(job: Any, step: Any, site: Site) -> str | None:
     return None
 
 
-def _names_in(job: Any) -> set[str]:
-    """The globals and attributes in the job's methods, and in the functions that they name."""
-    own_classes = [cls for cls in type(job).__mro__ if cls not in MRJob.__mro__]
+def _names_in(job: Job) -> set[str]:
+    """Return the globals and attributes that the job's methods use, directly or through calls."""
+    own_classes = [cls for cls in type(job).__mro__ if cls not in state.base_class(job).__mro__]
     return names_reached(member for cls in own_classes for member in vars(cls).values())

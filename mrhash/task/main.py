@@ -1,40 +1,38 @@
-"""Running one task of a job."""
+"""Runs one task: opens its port, and hands that to its step."""
 
 import time
 from contextlib import ExitStack, nullcontext
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 
-from ..engine import disks, reducer, reporter
+from ..engine import disks, reporter
 from ..engine.file_port import FilePort
-from ..engine.join import joining
-from ..engine.map import mapper
 from ..engine.ports import CombinedPort, DirectPort, Port, RecordPort
 from ..engine.printed import Read, capturing, to_stderr
 from ..engine.stdin import guarding_stdin
 from ..io import reading
 from ..io.partfile import part_file
+from ..model.job import Job
 from ..model.record import TaskRecord
 from ..model.spec import COMBINED_SETTING, TaskSpec, jobconf
 from ..model.traits import traits
 from ..skew.stragglers import is_piece
-from ..step import takes_batches
+from .steps import Step, step_of
 
 SCRATCH_BYTES = 8 << 20  # more than any array made from one batch
 
 
-def run_task(job: Any, step_num: int, role: str, spec: TaskSpec, port: Port | None = None) -> None:
-    """Run a "mapper" or a "reducer"."""
-    started, step = time.time(), job.steps()[step_num]
+def run_task(job: Job, step_num: int, role: str, spec: TaskSpec, port: Port | None = None) -> None:
+    """Run one "mapper" or "reducer" of a step, and write its record to standard error."""
+    started, step = time.time(), step_of(job, step_num)
     ends_step = role == "reducer" or not spec.plan.shuffles
     is_last = ends_step and step_num == len(job.steps()) - 1 and not is_piece(spec)
     _keep_freed_memory()
     with (
         reporter.located(f"in a {role} of step {step_num + 1}"),
         capturing(job) as printed,
-        nullcontext() if port else guarding_stdin(job, spec),
+        nullcontext() if port or step.is_command else guarding_stdin(job, spec),
         reporter.heartbeats(job.stderr),
         reading.lines_within(spec.memory),
         disks.naming_a_full_one(spec),
@@ -46,18 +44,12 @@ def run_task(job: Any, step_num: int, role: str, spec: TaskSpec, port: Port | No
         if is_last and (header := traits(job).part_header()):
             port.output.write(header)
         printed.next_read = _next_read(job, step_num) if ends_step else None
-        is_plain = not hasattr(step, "run_task") and spec.plan.model not in ("join", "broadcast")
-        if not is_plain or is_piece(spec):  # so what a piece prints as it loads is not repeated
+        if not step.keeps_prints or is_piece(spec):  # its straggler has printed the same already
             printed.destination = to_stderr
             printed.drain()
-        if is_plain:
-            (mapper if role == "mapper" else reducer).run(job, step_num, spec, port)
-        elif hasattr(step, "run_task"):
-            step.run_task(role, spec, port)
-        else:
-            joining.run(job, step_num, role, spec, port)
+        step.run_task(role, spec, port)
         port.commit()
-        if is_plain and is_last and not spec.plan.exact_output:
+        if step.keeps_prints and is_last and not spec.plan.exact_output:
             printed.destination = partial(_append, spec, port)  # for what follows `run()`
     record = TaskRecord(
         role, port.number, started, time.time(), port.bytes_in, port.bytes_out, port.stopped
@@ -66,17 +58,17 @@ def run_task(job: Any, step_num: int, role: str, spec: TaskSpec, port: Port | No
     reporter.say(job.stderr, record.to_line())
 
 
-def _port(job: Any, step: Any, role: str, spec: TaskSpec) -> Port:
+def _port(job: Job, step: Step, role: str, spec: TaskSpec) -> Port:
     if spec.files:
         return FilePort(spec.files, role)
     if spec.direct and role == "mapper":
-        is_by_line = not (takes_batches(step) or hasattr(step, "run_task"))
+        is_by_line = not (step.takes_batches or step.is_command)
         return DirectPort(job.stdin, job.stdout, spec.direct, as_lines=is_by_line)
     streamed = CombinedPort if jobconf(COMBINED_SETTING, "") else RecordPort
     return streamed(job.stdin, job.stdout, spec.staged)
 
 
-def _next_read(job: Any, step_num: int) -> Read | None:
+def _next_read(job: Job, step_num: int) -> Read | None:
     """Return how the next step decodes a line, or None if any line will do."""
     for step in job.steps()[step_num + 1 :][:1]:
         described = step.description(step_num + 1)
@@ -98,7 +90,7 @@ def _append(spec: TaskSpec, port: Port, lines: bytes) -> None:
 
 
 def _keep_freed_memory() -> None:
-    """Spare every batch its page faults.
+    """Make glibc keep the memory that a batch frees, so that the next has no page faults.
 
     glibc returns freed blocks to the system, until it has seen a block of their size freed.
     """

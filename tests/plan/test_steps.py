@@ -3,7 +3,8 @@ from mrjob.compat import jobconf_from_env
 from mrjob.protocol import PickleProtocol
 
 from mrhash import MRJob, folds
-from mrhash.plan.steps import Site, describe, plan_step
+from mrhash.plan.steps import Site, describe
+from mrhash.task.steps import plan_step
 from tests.jobs.pieces import Words, first, largest, listed, summed
 
 LOCAL, HADOOP = Site(is_hadoop=False), Site(is_hadoop=True)

@@ -1,4 +1,4 @@
-"""Running one step on this machine, for the inline and local runners."""
+"""Runs one step on this machine, for the inline and local runners."""
 
 import logging
 import os
@@ -6,7 +6,7 @@ import shutil
 import time
 from collections import deque
 from contextlib import ExitStack
-from typing import Any
+from typing import Protocol
 
 from mrjob.compat import jobconf_from_dict
 from mrjob.parse import parse_mr_job_stderr
@@ -15,12 +15,16 @@ from mrjob.step import StepFailedException
 from ...engine.file_port import index_path, progress_path, read_index
 from ...engine.reporter import COUNTER_GROUP, Failure
 from ...io import local_files
-from ...model.record import TaskRecord
-from ...model.spec import DEFAULT_MEMORY, VARIABLE, Files, Split, TaskSpec
+from ...model.job import Job
+from ...model.plan import Plan
+from ...model.record import StepRecord, TaskRecord
+from ...model.spec import DEFAULT_MEMORY, VARIABLE, Files, TaskSpec
+from ...model.split import Split
 from ...plan import sizing
+from ...plan.steps import Site
 from ...report.progress import Progress
-from ...step import may_be_cut_anyhow
 from ...system.processes import POLL_SECONDS, Process, Processes
+from ...task.steps import SplitGoal, step_of
 from . import forkserver, launch
 from .ranges import KeyRange, choose_ranges, stock_ranges
 from .rebalancer import Rebalancer
@@ -30,8 +34,30 @@ log = logging.getLogger(__name__)
 REFRESH_SECONDS = 0.1
 
 
+class StepHost(Protocol):
+    """What a `StepRun` needs from the inline or local runner."""
+
+    job: Job
+    alias: str
+    task_memory: int | None
+    plans: list[Plan]
+    record: StepRecord  # of the step that is running
+    statistics: list[dict[str, int]]  # the engine's own counters, for each step
+
+    @property
+    def forks_tasks(self) -> bool: ...
+    def cores(self) -> int: ...
+    def site(self, step_num: int) -> Site: ...
+    def step_inputs(self, step_num: int) -> list[str]: ...
+    def step_folders(self, step_num: int) -> tuple[str, str]: ...
+    def step_counters(self, step_num: int) -> dict[str, dict[str, int]]: ...
+    def prepare_task(self, step_num: int, role: str, n: int, s: Split | None, /) -> launch.Task: ...
+
+
 class StepRun:
-    def __init__(self, runner: Any, step_num: int) -> None:
+    """Cuts a step's input, starts its tasks as slots become free, and gathers what they report."""
+
+    def __init__(self, runner: StepHost, step_num: int) -> None:
         self._runner, self._step_num = runner, step_num
         self._plan = runner.plans[step_num]
         self._memory = runner.task_memory or DEFAULT_MEMORY
@@ -62,19 +88,13 @@ class StepRun:
         self._progress = Progress(runner.job, f"step {step_num + 1}")
 
     def _cut(self, paths: list[str]) -> list[list[Split]]:
-        step = self._runner.job.steps()[self._step_num]
-        if hasattr(step, "run_task"):
-            return list(step.splits(paths, self._slots))
-        if step["mapper_raw"]:
-            return local_files.line_splits(paths[0])
-        if not may_be_cut_anyhow(step):
-            return local_files.stock_splits(paths, self._runner.cores())
         table_bytes = TaskSpec(self._plan, self._memory).table_bytes
         asked = jobconf_from_dict(self._runner.site(self._step_num).jobconf, "mapreduce.job.maps")
         tasks = max(int(asked or 0), 0) or sizing.split_count(
             self._plan, self._input_bytes, self._slots, sizing.SMALLEST_LOCAL_SPLIT, table_bytes
         )
-        return local_files.even_splits(paths, tasks, self._plan.whole_files)
+        goal = SplitGoal(self._runner.cores(), tasks, self._plan.whole_files)
+        return step_of(self._runner.job, self._step_num).splits(paths, goal)
 
     def run(self) -> None:
         os.makedirs(self._shuffle_dir)
