@@ -20,9 +20,10 @@ import pyarrow.compute as pc
 from ..columns import arrays
 from ..io import reading
 from ..model.spec import Files
+from ..model.split import Split
 from ..packs import cutting
 from ..packs.format import Pack
-from .ports import Port, Source, describe_input
+from .ports import Port, Source
 
 POLL_SECONDS = 0.005
 # Enough keys from each pack, and enough of each key, to choose even ranges from.
@@ -55,6 +56,13 @@ def read_index(shuffle_dir: str, mapper: int) -> list[Entry]:
     return [Entry(*entry) for entry in json.loads(index_path(shuffle_dir, mapper).read_bytes())]
 
 
+def _describe_input(split: Split) -> None:
+    """Set the variables that tell a mapper what it is reading."""
+    size = reading.stored_size(split)
+    for name, fact in (("file", f"file://{split.path}"), ("start", split.start), ("length", size)):
+        os.environ[f"mapreduce_map_input_{name}"] = os.environ[f"map_input_{name}"] = str(fact)
+
+
 class FilePort(Port):
     def __init__(self, files: Files, role: str) -> None:
         self.number, self.partitions = files.number, files.partitions
@@ -81,7 +89,7 @@ class FilePort(Port):
             for number, split in enumerate(self._files.splits):
                 self._split_number, self._bytes_before = number, self.bytes_in
                 if len(self._files.splits) > 1:
-                    describe_input(split, "file://")
+                    _describe_input(split)
                 chunks = metered(reading.read_split(split, partial(setattr, self, "_input")))
                 yield Source(split.path, chunks, split.start == 0, split.length is None)
 

@@ -7,7 +7,6 @@ files.py, serves the inline and local runners.
 import contextlib
 import fcntl
 import io
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, BinaryIO, NamedTuple
@@ -19,7 +18,7 @@ from ..columns import arrays
 from ..columns.rows import field_bounds
 from ..errors import PackError
 from ..io import reading
-from ..model.spec import Split, jobconf
+from ..model.spec import jobconf
 from ..packs import framing
 from ..packs.format import Pack
 
@@ -156,42 +155,6 @@ def _without_offsets(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
         for at in np.flatnonzero(starts_a_file).tolist():
             reading.check_start(b"".join(lines[at : at + 4].to_pylist()), name)
         yield arrays.joined(lines).tobytes()
-
-
-class DirectPort(RecordPort):
-    """Under LocalJobRunner a mapper can read its files itself, which spares the JVM every line."""
-
-    def __init__(
-        self, stdin: BinaryIO, stdout: BinaryIO, splits: list[list[Split]], as_lines: bool
-    ) -> None:
-        super().__init__(stdin, stdout)
-        stdin.read()
-        self._splits, self._as_lines = splits[self.number], as_lines
-        if self._splits:  # `mapper_init` may look
-            describe_input(self._splits[0], "file:")
-
-    def sources(self) -> Iterator[Source]:
-        for split in self._splits:
-            describe_input(split, "file:")
-            chunks = reading.read_split(split)
-            chunks = (
-                reading.hadoop_input(chunks, split.path, not split.start)
-                if self._as_lines
-                else chunks
-            )
-            self.bytes_in += reading.stored_size(split)
-            yield Source(split.path, chunks, split.start == 0, split.length is None)
-
-
-def describe_input(split: Split, scheme: str) -> None:
-    """Set the variables that tell a mapper what it is reading."""
-    facts = {
-        "file": scheme + split.path,
-        "start": split.start,
-        "length": reading.stored_size(split),
-    }
-    for name, fact in facts.items():
-        os.environ[f"mapreduce_map_input_{name}"] = os.environ[f"map_input_{name}"] = str(fact)
 
 
 def _without_states(pack: Pack, line_number: int) -> Pack:

@@ -73,8 +73,6 @@ class TaskSpec:
     files: Files | None = None  # without it, the task uses stdin and stdout, as under Hadoop
     # The user's paths for the inputs that were uploaded.
     staged: list[str] = field(default_factory=list)
-    # Each Hadoop mapper's splits, if it is to read them itself and ignore what it is fed.
-    direct: list[list[Split]] | None = None
     piece: tuple[str, int] | None = None  # on this machine: its file, and the task that dealt it
 
     @property
@@ -94,10 +92,6 @@ class TaskSpec:
     @classmethod
     def load(cls, path: str) -> TaskSpec:
         spec = json.loads(Path(path).read_text())
-        files = spec["files"]
-        if files:
+        if files := spec["files"]:
             files = Files(**{**files, "splits": [Split(*split) for split in files["splits"]]})
-        direct = spec["direct"] and [[Split(*split) for split in some] for some in spec["direct"]]
-        return cls(
-            Plan(**spec["plan"]), spec["memory"], files, spec["staged"], direct, spec["piece"]
-        )
+        return cls(**{**spec, "plan": Plan(**spec["plan"]), "files": files})

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..engine import disks, reporter
 from ..engine.file_port import FilePort
-from ..engine.ports import CombinedPort, DirectPort, Port, RecordPort
+from ..engine.ports import CombinedPort, Port, RecordPort
 from ..engine.printed import Read, capturing, to_stderr
 from ..engine.stdin import guarding_stdin
 from ..io import reading
@@ -18,7 +18,7 @@ from ..model.record import TaskRecord
 from ..model.spec import COMBINED_SETTING, TaskSpec, jobconf
 from ..model.traits import traits
 from ..skew.stragglers import is_piece
-from .steps import Step, step_of
+from .steps import step_of
 
 SCRATCH_BYTES = 8 << 20  # more than any array made from one batch
 
@@ -38,7 +38,7 @@ def run_task(job: Job, step_num: int, role: str, spec: TaskSpec, port: Port | No
         disks.naming_a_full_one(spec),
         ExitStack() as stack,
     ):
-        port = port or _port(job, step, role, spec)
+        port = port or _port(job, role, spec)
         if is_last and spec.plan.exact_output:
             port.output = stack.enter_context(part_file(port.number))
         if is_last and (header := traits(job).part_header()):
@@ -58,12 +58,9 @@ def run_task(job: Job, step_num: int, role: str, spec: TaskSpec, port: Port | No
     reporter.say(job.stderr, record.to_line())
 
 
-def _port(job: Job, step: Step, role: str, spec: TaskSpec) -> Port:
+def _port(job: Job, role: str, spec: TaskSpec) -> Port:
     if spec.files:
         return FilePort(spec.files, role)
-    if spec.direct and role == "mapper":
-        is_by_line = not (step.takes_batches or step.is_command)
-        return DirectPort(job.stdin, job.stdout, spec.direct, as_lines=is_by_line)
     streamed = CombinedPort if jobconf(COMBINED_SETTING, "") else RecordPort
     return streamed(job.stdin, job.stdout, spec.staged)
 

@@ -14,7 +14,7 @@ lazy from ..engine import reducer
 lazy from ..engine.join import joining
 lazy from ..engine.map import mapper
 lazy from ..engine.ports import Port
-lazy from ..io import local_files
+lazy from ..io.splits import even_splits, line_splits, stock_splits
 
 
 class SplitGoal(NamedTuple):
@@ -58,10 +58,10 @@ class JobStep(Step):
 
     def splits(self, paths: list[str], goal: SplitGoal, /) -> list[list[Split]]:
         if self._declared["mapper_raw"]:
-            return local_files.line_splits(paths[0])
+            return line_splits(paths[0])
         if self.may_be_cut_anyhow:
-            return local_files.even_splits(paths, goal.mappers, goal.whole_files)
-        return local_files.stock_splits(paths, goal.cores)
+            return even_splits(paths, goal.mappers, goal.whole_files)
+        return stock_splits(paths, goal.cores)
 
     def run_task(self, role: str, spec: TaskSpec, port: Port) -> None:
         (mapper if role == "mapper" else reducer).run(self._job, self._step_num, spec, port)

@@ -14,7 +14,7 @@ from mrjob.step import StepFailedException
 
 from ...engine.file_port import index_path, progress_path, read_index
 from ...engine.reporter import COUNTER_GROUP, Failure
-from ...io import local_files
+from ...io import reading
 from ...model.job import Job
 from ...model.plan import Plan
 from ...model.record import StepRecord, TaskRecord
@@ -69,7 +69,7 @@ class StepRun:
         typed = runner.step_inputs(step_num)
         paths = [os.path.join(os.getcwd(), path) for path in typed]
         self._as_typed = dict(zip(paths, typed))  # which is how mrjob tells a mapper its file
-        self._input_bytes = sum(local_files.text_size(Split(path)) for path in paths)
+        self._input_bytes = sum(reading.text_size(Split(path)) for path in paths)
         self._splits = self._cut(paths)
         self._reducers_set = runner.site(step_num).reducers_set()
         self._partitions = self._reducers_set or sizing.reducer_count(
@@ -220,7 +220,7 @@ class StepRun:
             statistics = self._runner.statistics[self._step_num]
             statistics["pieces"] = statistics.get("pieces", 0) + 1
         elif role == "mapper":
-            self._finished_bytes += sum(map(local_files.text_size, self._splits[number]))
+            self._finished_bytes += sum(map(reading.text_size, self._splits[number]))
         else:
             self._finished_reducers += 1
 
