@@ -9,6 +9,7 @@ lazy from importlib.metadata import version
 
 import mrjob.job
 
+from .dropin import loading
 from .dropin.unchanged import UnchangedJob
 from .model.record import Side
 from .shipping import entry
@@ -100,12 +101,12 @@ def _run(args: list[str]) -> None:
 
     forkserver.fork_now()
     mrjob.job.MRJob = UnchangedJob
-    entry.put_first_on_path(os.getcwd() if is_module else os.path.dirname(os.path.realpath(name)))
+    loading.put_first_on_path(os.getcwd() if is_module else os.path.dirname(os.path.realpath(name)))
     if not is_module:
         runpy.run_path(os.path.abspath(name), run_name="__main__")
     elif importlib.util.find_spec(name.partition(".")[0]):
         runpy.run_module(name, run_name="__main__", alter_sys=True)
     else:
         parser.error(f"there is no module named {name}")
-    if not (entry.executions or entry.runners_made):
+    if not (entry.executions or UnchangedJob._mrhash_has_launched):
         sys.exit(f"mrhash: {name} ended without running a job: end it with `YourJob.run()`")

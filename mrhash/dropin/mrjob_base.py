@@ -1,4 +1,4 @@
-"""The private parts of mrjob's `MRJob`."""
+"""Our overrides of the private methods of mrjob's `MRJob`."""
 
 import sys
 from typing import Any
@@ -7,11 +7,9 @@ from ..model.job import JobContext
 from ..model.limits import OUR_OPT_NAMES, OUR_OPTS
 from ..model.stock import StockJob
 from ..model.traits import traits
+from ..runners import RUNNERS, runner_class
 from . import options
-lazy from ..runners.emr.runner import EMRRunner
-lazy from ..runners.hadoop.runner import HadoopRunner
 lazy from ..runners.local import forkserver
-lazy from ..runners.local.runner import InlineRunner, LocalRunner
 
 
 class JobBridge(StockJob):
@@ -23,6 +21,8 @@ class JobBridge(StockJob):
     def load_args(self, args: list[str]) -> None:
         """Add our options. mrjob parses `_cl_args` again, to pass options on to tasks."""
         options.add_to(self.arg_parser)
+        if runner := self.arg_parser._option_string_actions.get("--runner"):
+            runner.choices = sorted({*runner.choices, *RUNNERS})
         self._mrhash_has_argv = self._cl_args == sys.argv[1:]
         self._cl_args = options.spelt_out(self._cl_args, self.arg_parser)
         super().load_args(options.spelt_out(list(args), self.arg_parser))
@@ -30,25 +30,21 @@ class JobBridge(StockJob):
     def _usage(self) -> str:
         return "%(prog)s [options] [input files]"
 
+    @property
+    def _mrhash_runner(self) -> str:
+        return str(self.options.runner or traits(self).DEFAULT_RUNNER)
+
     def _runner_class(self) -> Any:
-        alias = self.options.runner or traits(self).DEFAULT_RUNNER
-        if alias == "inline":
-            return InlineRunner
-        if alias == "local":
-            forkserver.prepare()  # before the launcher itself imports the engine
-            return LocalRunner
-        if alias == "hadoop":
-            return HadoopRunner
-        if alias == "emr":
-            return EMRRunner
-        return super()._runner_class()
+        if (alias := self._mrhash_runner) == "local":
+            forkserver.prepare()  # so that it loads while the launcher imports the engine
+        return runner_class(alias) if alias in RUNNERS else super()._runner_class()
 
     def _runner_opt_names_for_help(self) -> set[str]:
         return set(super()._runner_opt_names_for_help()) - OUR_OPT_NAMES  # the basic help has them
 
     def _runner_kwargs(self) -> dict[str, Any]:
         kwargs: dict[str, Any] = super()._runner_kwargs()
-        if OUR_OPT_NAMES.issubset(self._runner_class().OPT_NAMES):
+        if self._mrhash_runner in RUNNERS:
             given = {
                 name: getattr(self.options, f"mrhash_{OUR_OPTS[name]}", None) for name in OUR_OPTS
             }

@@ -12,18 +12,18 @@ from ..engine import printed
 from ..engine.reporter import Failure
 from ..engine.stdin import watching_descriptor
 from ..errors import NO_ROOM, SplitError
+from ..model.job import releasing_jobs
 from ..model.spec import VARIABLE, TaskSpec, take_straggler_variables
-from ..shipping.entry import Entry, releasing_jobs
+from ..shipping.entry import NO_ROOM_STATUS, Entry
+from .loading import JobLoader
 from .unchanged import UnchangedJob
-
-NO_ROOM_STATUS = 74  # a task's exit status if the disk has no room even for its log
 
 
 def run_task(entry: Entry, script: str, args: list[str]) -> int:
     """Run a task as the whole of this process, and return its exit status."""
     mrjob.job.MRJob = UnchangedJob
     if VARIABLE not in os.environ:  # its step runs the stock way
-        entry.run(script, args)
+        JobLoader(entry).run_script(script, args)
         return 0
     try:
         try:
@@ -32,7 +32,7 @@ def run_task(entry: Entry, script: str, args: list[str]) -> int:
             until_exit.enter_context(releasing_jobs())
             reads_files = TaskSpec.load(os.environ[VARIABLE]).files  # and so nothing from stdin
             with watching_descriptor() if reads_files else nullcontext():
-                entry.run(script, args)
+                JobLoader(entry).run_script(script, args)
         except BaseException as error:
             if not isinstance(error, SystemExit) or error.code:
                 return _report(error)
@@ -45,6 +45,8 @@ def run_task(entry: Entry, script: str, args: list[str]) -> int:
 
 
 def _report(error: BaseException) -> int:
+    """Tell the launcher why the task has failed, and return the task's exit status."""
+    sys.unraisablehook = lambda _: None  # an output that could not be written cannot be closed
     failure = Failure.of(error)
     if "CONTAINER_ID" in os.environ:  # people read YARN's logs too
         print(failure, file=sys.stderr)

@@ -17,6 +17,7 @@ from ..engine.counters import COUNTER_BATCH, CounterBatch
 from ..engine.reporter import is_from_users_code
 from ..errors import NO_ROOM, FoldError, MRHashError
 from ..folds import is_fold
+from ..model import job as job_model
 from ..model import spec
 from ..model.job import JobContext
 from ..model.record import Run, Side, title_of
@@ -24,6 +25,7 @@ from ..model.stock import STEP_METHODS, StockJob
 from ..shipping import entry
 from ..step import MRStep
 from ..system.signals import ending_by_exit
+from . import loading
 from .mrjob_base import JobBridge
 lazy from ..report import page
 lazy from ..runners.emr.lifecycle import end_lease
@@ -38,21 +40,24 @@ class UnchangedJob(JobBridge):
     So a job that was written for mrjob may have any attribute or method of its own.
     """
 
+    _mrhash_counters: CounterBatch | None = None
+    _mrhash_has_launched = False  # whether any job in this process has made a runner
+
     @classmethod
     def run(cls) -> None:
-        if not entry.waiting or entry.waiting.wants(cls):
+        if not loading.waiting or loading.waiting.wants(cls):
             super().run()
 
     def execute(self) -> None:
-        if entry.waiting:
-            return entry.waiting.offer(self)
+        if loading.waiting:
+            return loading.waiting.offer(self)
         entry.executions[type(self).__module__, type(self).__qualname__] += 1
         super().execute()
 
     def make_runner(self) -> Any:
-        if entry.waiting:
-            raise entry.TakeOver
-        entry.runners_made += 1
+        if loading.waiting:
+            raise loading.TakeOver
+        UnchangedJob._mrhash_has_launched = True
         return super().make_runner()
 
     def steps(self) -> list[Any]:
@@ -64,8 +69,8 @@ class UnchangedJob(JobBridge):
         title = title_of(os.path.basename(sys.argv[0]), self.options.args)
         report_path = getattr(self.options, "mrhash_report", None)
         lease = side.lease_path if (side := Side.current()) else None
-        if entry.task_jobs is not None:
-            entry.task_jobs.append(self)
+        if job_model.task_jobs is not None:
+            job_model.task_jobs.append(self)
         self._mrhash = JobContext(list(args), Run(title), lease, report_path)
 
     @classmethod
@@ -117,8 +122,6 @@ class UnchangedJob(JobBridge):
         if batch.increments >= COUNTER_BATCH:
             batch.send()
 
-    _mrhash_counters: CounterBatch | None = None
-
 
 def steps_with(job: UnchangedJob, fold: Any, mapper_batch: Any) -> list[Any]:
     """Return mrjob's default steps for a job, with its fold and its batch mapper added."""
@@ -143,8 +146,8 @@ def steps_with(job: UnchangedJob, fold: Any, mapper_batch: Any) -> list[Any]:
 
 def _run_on_engine(job: UnchangedJob, step_num: int, role: str) -> bool:
     """Run a task on the hash engine. Return False if it is for mrjob to run."""
-    if entry.waiting:  # the script has called it directly
-        entry.waiting.has_run = True
+    if loading.waiting:  # the script has called it directly
+        loading.waiting.has_run = True
     if path := os.environ.pop(spec.VARIABLE, None):  # popped, so that no child inherits it
         task = spec.TaskSpec.load(path)
     elif role == "mapper" and not job.options.args and _maps_batches(job, step_num):
@@ -162,12 +165,8 @@ def _maps_batches(job: UnchangedJob, step_num: int) -> bool:
 @contextmanager
 def _recorded(job: UnchangedJob) -> Iterator[None]:
     """Write the report, or the record that a comparison asks for, however the job ends."""
-    side, path, run, started = (
-        Side.current(),
-        job._mrhash.report_path,
-        job._mrhash.run,
-        time.time(),
-    )
+    side, started = Side.current(), time.time()
+    path, run = job._mrhash.report_path, job._mrhash.run
     if side:  # it compares what each side prints
         job.options.output_dir = job.options.step_output_dir = None
         job.options.cat_output = True
@@ -193,5 +192,5 @@ def end_lease_of(job: UnchangedJob, has_failed: bool) -> None:
 
 
 def discard_stdout() -> None:
-    """Or Python would try again to flush it on the way out, and complain."""
+    """Point stdout at nothing, so that Python does not fail to flush it again on the way out."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -1,7 +1,8 @@
 """All that the layers below `job` may know about a user's job."""
 
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
@@ -42,3 +43,23 @@ class Job(Protocol):
     def sort_values(self) -> bool | None: ...
 
     def sandbox(self, stdin: Any = None, stdout: Any = None, stderr: Any = None) -> Any: ...
+
+
+task_jobs: list[Any] | None = None  # the jobs that the running task has made
+
+
+@contextmanager
+def releasing_jobs() -> Iterator[None]:
+    """Drop the attributes of every job that a task has made, once the task has ended.
+
+    That closes the files which the job has left open, and frees its memory. The engine ties a job
+    into cycles of objects, and Python does not flush a file that it finds in one.
+    """
+    global task_jobs
+    earlier, task_jobs = task_jobs, (jobs := list[Any]())
+    try:
+        yield
+    finally:
+        task_jobs = earlier
+    for job in jobs:
+        vars(job).clear()

@@ -1,4 +1,4 @@
-"""The private parts of mrjob's runners that all of ours share."""
+"""`Runner`, the base of our runners, with the overrides of mrjob that all of them share."""
 
 import argparse
 import logging
@@ -14,13 +14,15 @@ from mrjob.runner import MRJobRunner
 
 from ..errors import MRHashError
 from ..io import local_files
-from ..model.limits import CLUSTERS, memory_size, reducer_count
+from ..io.storage import Storage
+from ..model.job import Job
+from ..model.limits import CLUSTERS, OUR_OPT_NAMES, memory_size, reducer_count
 from ..model.record import Side, StepRecord
 from ..model.spec import MB, RESIDENT_BYTES, Plan
 from ..plan.steps import Site, describe, plan_step
 from ..shipping import modules
-from ..shipping.entry import Entry
-from ..shipping.imports import Import, ImportFinder, Imports
+from ..shipping.entry import TASK_MODULE, Entry, JobCode
+from ..shipping.imports import Imports
 from ..shipping.target import Target
 from ..step import takes_batches
 from ..system import watcher
@@ -31,7 +33,25 @@ log = logging.getLogger(__name__)
 
 
 class RunnerBridge(MRJobRunner):
-    def __init__(self, job: Any, **kwargs: Any) -> None:
+    """Plans a job's steps, and fixes its code. A subclass carries the steps out.
+
+    A subclass also derives from one of mrjob's runners, which runs the steps that stay stock. It
+    sets `alias`, calls `announce` as each step begins, and defines `fetch_output`.
+    """
+
+    is_cluster = False  # whether tasks run on Hadoop, and so follow its rules
+    has_task_processes = True  # False if tasks run in the launcher
+    _local_tmp_dir: str | None
+
+    def __init_subclass__(cls) -> None:
+        cls.OPT_NAMES: set[str] = cls.OPT_NAMES | OUR_OPT_NAMES  # type: ignore[misc]
+
+    @classmethod
+    def storage_for(cls, job: Job) -> Storage:
+        """Return where this runner finds the paths that are not on this machine."""
+        raise NotImplementedError
+
+    def __init__(self, job: Job, **kwargs: Any) -> None:
         self.job = job
         self._orders: dict[str, Callable[[], object]] = {}  # each withdraws one from the watcher
         self.side = Side.current()
@@ -50,7 +70,7 @@ class RunnerBridge(MRJobRunner):
             raise MRHashError(f"in mrjob.conf, {error}") from None
         if self.task_memory and self.task_memory < 1.5 * RESIDENT_BYTES:
             log.warning(
-                "Tasks may pass --task-memory: they need %d MB for Python and its libraries",
+                "Tasks may exceed --task-memory: they need %d MB for Python and its libraries",
                 RESIDENT_BYTES // MB,
             )
 
@@ -65,11 +85,11 @@ class RunnerBridge(MRJobRunner):
         }
 
     def _make_unique_job_key(self, *args: Any, **kwargs: Any) -> str:
-        """It has the script's name in it, and mrjob puts it in paths and shell code unquoted."""
+        """Return a key with no odd characters, since mrjob puts it in shell code unquoted."""
         return re.sub(r"[^\w.+-]", "_", super()._make_unique_job_key(*args, **kwargs), flags=re.A)
 
     def _setup_wrapper_script_content(self, *args: Any, **kwargs: Any) -> list[str]:
-        """The task's folder may have a space in its path."""
+        """Quote the task's folder in mrjob's script, since its path may have a space."""
         lines = super()._setup_wrapper_script_content(*args, **kwargs)
         return ['cd "$__mrjob_PWD"' if line == "cd $__mrjob_PWD" else line for line in lines]
 
@@ -83,17 +103,17 @@ class RunnerBridge(MRJobRunner):
         ]
 
     def site(self, step_num: int) -> Site:
-        """The user's settings for a step, without those that mrjob adds for SORT_VALUES."""
+        """Return the user's settings for a step, without those that mrjob adds for SORT_VALUES."""
         count = {"mapreduce.job.reduces": self.reducers} if self.reducers else {}
         jobconf = combine_jobconfs(
             self._opts["jobconf"], count, self._get_step(step_num).get("jobconf")
         )
         return Site(
-            is_hadoop=self.alias in CLUSTERS,
+            is_hadoop=self.is_cluster or self.alias in CLUSTERS,
             jobconf=jobconf,
             hadoop_extra_args=self._opts.get("hadoop_extra_args") or [],
             sort_bin=self._opts.get("sort_bin"),
-            rebalances=self.alias != "inline" and not self._opts["no_rebalance"],
+            rebalances=self.has_task_processes and not self._opts["no_rebalance"],
             side=self.side and self.side.name,
         )
 
@@ -123,25 +143,25 @@ class RunnerBridge(MRJobRunner):
         return parts.read(self.fetch_output(), self.job, merge)
 
     def fetch_output(self) -> str:
-        """A folder on this machine that holds it."""
+        """Return a folder on this machine that holds the output."""
         raise NotImplementedError
 
     def wants_tasks(self) -> bool:
-        """Whether the tasks' records are worth fetching from their logs."""
+        """Return whether the tasks' records are worth fetching from their logs."""
         return bool(self.side.wants_tasks if self.side else self.job._mrhash.report_path)
 
     def python_command(self) -> list[str]:
-        """What runs a script, or `-m MODULE`, in a task."""
+        """Return the command that runs a script, or `-m MODULE`, in a task."""
         return list(self._task_python_bin())
 
     def _script_args_for_step(
         self, step_num: int, mrc: str, input_manifest: bool = False
     ) -> list[str]:
-        """Return mrjob's command for a task, with its set-up wrapper, through `mrhash.dropin.script`."""
+        """Return mrjob's command for a task, with its set-up wrapper, through our own module."""
         command = super()._script_args_for_step(step_num, mrc, input_manifest)
         script_at = len(command) - len(self._args_for_task(step_num, mrc)) - 1
         wrapper = command[: script_at - len(self._task_python_bin())]
-        ours = ["-m", "mrhash.dropin.script", self.entry.to_argument()]
+        ours = ["-m", TASK_MODULE, self.entry.to_argument()]
         ours *= not self.runs_plain_script()
         return [*wrapper, *self.python_command(), *ours, *command[script_at:]]
 
@@ -154,43 +174,26 @@ class RunnerBridge(MRJobRunner):
 
     @cached_property
     def entry(self) -> Entry:
-        """How tasks get to the job's class. Asking for it copies the user's own modules."""
-        entry = self._bare_entry
+        """How tasks get to the job's class. Asking for it ships what they need for that."""
+        entry, folder = self._code.entry, Path(self._get_local_tmp_dir())
         if entry.is_pickled:
-            path = Path(self._get_local_tmp_dir(), classes.FILE_NAME)
-            path.write_bytes(classes.dumps(type(self.job)))
+            (path := folder / classes.FILE_NAME).write_bytes(classes.dumps(type(self.job)))
             self._working_dir_mgr.add("file", str(path), path.name)
-        own = {**modules.loaded_from(self._script_folder), **self.imports.own}
-        own.pop(entry.module, None)  # the script is shipped anyway
-        if entry.is_ours or not own:
-            return entry
-        modules.copy(own, folder := Path(self._get_local_tmp_dir(), modules.FOLDER))
-        return entry._replace(own_modules=self.ship_modules(folder))
-
-    @cached_property
-    def _bare_entry(self) -> Entry:
-        return Entry.of(type(self.job), self._script_path)
+        if own := self._code.own_modules():
+            modules.copy(own, folder / modules.FOLDER)
+            return entry._replace(own_modules=self.ship_modules(folder / modules.FOLDER))
+        return entry
 
     @property
-    def _script_folder(self) -> str:
-        return os.path.dirname(os.path.realpath(self._script_path))
+    def imports(self) -> Imports:
+        return self._code.imports
 
     @cached_property
-    def imports(self) -> Imports:
-        entry = self._bare_entry
-        if entry.is_ours:
-            return Imports(has_mrhash=True)
-        shipped = {**self._working_dir_mgr.name_to_path("file")}
+    def _code(self) -> JobCode:
         folder_of = {archive: folder for folder, archive in self._dir_to_archive_path.items()}
-        for name, path in self._working_dir_mgr.name_to_path("archive").items():
-            shipped[name] = folder_of.get(path, "")
-        finder = ImportFinder(
-            {n: p for n, p in shipped.items() if os.path.exists(p)}, self._opts["py_files"]
-        )
-        finder.add_script(self._script_path, entry.module.rpartition(".")[0])
-        if entry.in_package:
-            finder.add(Import(entry.module, is_optional=True))
-        return finder.found
+        named = self._working_dir_mgr.name_to_path().items()
+        shipped = {name: folder_of.get(path, path) for name, path in named}
+        return JobCode(type(self.job), self._script_path, shipped, self._opts["py_files"])
 
     def ship_modules(self, folder: Path) -> str:
         """Send tasks a folder of modules, and return the path by which they will find it."""
@@ -217,8 +220,6 @@ class RunnerBridge(MRJobRunner):
         while self._orders:
             self._orders.popitem()[1]()
 
-    _local_tmp_dir: str | None
-
     def _get_input_paths(self) -> list[str]:
         if self._input_manifest_path:
             return [self._input_manifest_path]
@@ -236,9 +237,9 @@ class RunnerBridge(MRJobRunner):
         super().run()
 
     def _create_dir_archives(self) -> None:
-        """mrjob begins a run with this, so here the job's code is fixed against later edits."""
+        """Fix the job's code against later edits too, since mrjob begins each run with this."""
         super()._create_dir_archives()
-        if self.alias != "inline":
+        if self.has_task_processes:
             _ = self.entry
         self.take_snapshot()
 

@@ -1,33 +1,22 @@
 """Which class a task runs: the one that the launcher chose, whatever its file's main block runs."""
 
 import ast
-import importlib
 import json
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from importlib.machinery import SourceFileLoader
-from importlib.util import find_spec
+from collections.abc import Mapping
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, Self
 
-from ..errors import MRHashError
-from ..model.stock import StockJob
-from ..system import importing
 from . import imports, modules
-lazy from . import classes
 
-# What a script is called when it is loaded without its main block. It is multiprocessing's name
-# for that, so the launcher can unpickle what the tasks have pickled.
-NOT_MAIN = "__mp_main__"
+TASK_MODULE = "mrhash.dropin.script"  # what every task's process runs
+NO_ROOM_STATUS = 74  # its exit status if the disk has no room even for its log
 
 executions: Counter[tuple[str, str]] = Counter()  # of each job class, in this process
-runners_made = 0
-task_jobs: list[Any] | None = None
-waiting: Chooser | None = None  # set in a task, while the job's script runs
 
 
 class Entry(NamedTuple):
@@ -43,6 +32,7 @@ class Entry(NamedTuple):
 
     @classmethod
     def of(cls, job_class: Any, script: str) -> Self:
+        """Return the way to a class, whose source is in the file `script`."""
         module, name = job_class.__module__, job_class.__qualname__
         loaded = sys.modules.get(module)
         turns = executions[module, name] if module == "__main__" else 0
@@ -50,7 +40,7 @@ class Entry(NamedTuple):
             module = spec.name
         if module.partition(".")[0] in imports.OUR_PACKAGES:
             return cls(module, name, in_package=True)
-        if not turns and _class_in(loaded, name) is not job_class:
+        if not turns and class_in(loaded, name) is not job_class:
             return cls(module, name, in_package="." in module, is_pickled=True)
         tree = imports.parse(Path(script).read_bytes())
         runs_main = bool(turns) or _runs(tree, name)
@@ -60,48 +50,13 @@ class Entry(NamedTuple):
 
     @property
     def is_ours(self) -> bool:
+        """Whether the job is one of mrhash's own, which every task can import."""
         return self.module.partition(".")[0] in imports.OUR_PACKAGES
 
     @property
     def is_plain_script(self) -> bool:
         """Whether running the job's file, as stock mrjob does, runs this class."""
         return self.runs_main and not self.in_package and not self.turn and len(executions) < 2
-
-    def run(self, script: str, args: list[str]) -> None:
-        """Load the job's file in a task, and run the job with these arguments."""
-        global waiting
-        sys.argv = [script, *args]
-        if self.is_ours:
-            return _class_in(importlib.import_module(self.module), self.name)().execute()
-        put_first_on_path(os.path.dirname(os.path.realpath(script)))
-        if self.own_modules:
-            modules.add_to_path(self.own_modules)
-        waiting = chooser = Chooser(self)
-        name = "__main__" if self.runs_main else self.module
-        try:
-            with suppress(TakeOver):
-                if not self.is_pickled or self.module == "__main__":
-                    self._load(script, name)
-        except SystemExit as ending:
-            if chooser.has_run or ending.code:
-                raise
-        if not chooser.has_run:
-            job_class = _class_in(sys.modules.get(name), self.name)
-            if not (job_class := classes.load(classes.FILE_NAME) if self.is_pickled else job_class):
-                raise MRHashError(f"{script} does not define {self.name} when a task runs it")
-            chooser.run(job_class())
-
-    def _load(self, script: str, name: str) -> None:
-        if self.in_package and not self.runs_main:
-            importlib.import_module(name)
-            return
-        spec = find_spec(self.module) if self.in_package else None
-        path = os.path.abspath(str(spec.origin) if spec else script)
-        module = ModuleType(NOT_MAIN if name == "__main__" and not self.runs_main else name)
-        loader = SourceFileLoader(module.__name__, path)
-        vars(module).update(__file__=path, __loader__=loader, __spec__=spec)
-        sys.modules[name] = sys.modules[module.__name__] = module
-        exec(loader.source_to_code(loader.get_data(path), path), vars(module))
 
     def to_argument(self) -> str:
         return json.dumps(self, separators=(",", ":"))
@@ -111,66 +66,32 @@ class Entry(NamedTuple):
         return cls(*json.loads(argument))
 
 
-class TakeOver(BaseException):
-    """Stops a script that would launch its job again from within one of that job's tasks."""
+class JobCode:
+    """What the launcher finds out about a job's code by reading it."""
+
+    def __init__(
+        self, job_class: type, script: str, shipped: Mapping[str, str], py_files: list[str]
+    ) -> None:
+        """`shipped` has the path of each file or folder that tasks get, by its name."""
+        self.entry, self._script = Entry.of(job_class, script), script
+        finder = imports.ImportFinder(shipped, py_files)
+        if not self.entry.is_ours:
+            finder.add_script(script, self.entry.module.rpartition(".")[0])
+        if self.entry.in_package:
+            finder.add(imports.Import(self.entry.module, is_optional=True))
+        self.imports = finder.found
+
+    def own_modules(self) -> dict[str, ModuleSpec]:
+        """Return the user's modules that tasks need, apart from the script."""
+        own = (
+            modules.loaded_from(os.path.dirname(os.path.realpath(self._script))) | self.imports.own
+        )
+        own.pop(self.entry.module, None)
+        return {} if self.entry.is_ours else own
 
 
-class Chooser:
-    """Lets a task's script run the launcher's class once, and passes over any other."""
-
-    def __init__(self, entry: Entry) -> None:
-        self.has_run = False
-        self._name, self._runs_main, self._turns_to_wait = entry.name, entry.runs_main, entry.turn
-
-    def wants(self, job_class: type) -> bool:
-        is_local = job_class.__module__ == "__main__" or not self._runs_main
-        return job_class.__qualname__ == self._name and is_local
-
-    def offer(self, job: Any) -> None:
-        """Answer the script's call of a job's `execute`."""
-        if self.wants(type(job)):
-            self._turns_to_wait -= 1
-            if self._turns_to_wait == -1:
-                self.run(job, is_in_execute=True)
-
-    def run(self, job: Any, is_in_execute: bool = False) -> None:
-        global waiting
-        waiting, self.has_run = None, True
-        try:
-            if is_in_execute and job.is_task():
-                StockJob.execute(job)
-            else:  # with the task's arguments, in case the script has given it others
-                (job if job.is_task() else type(job)()).execute()
-        finally:
-            waiting = self
-
-
-@contextmanager
-def releasing_jobs() -> Iterator[None]:
-    """Drop the attributes of every job that a task has made, once the task has ended.
-
-    That closes the files which the job has left open, and frees its memory. The engine ties a job
-    into cycles of objects, and Python does not flush a file that it finds in one.
-    """
-    global task_jobs
-    earlier, task_jobs = task_jobs, (jobs := list[Any]())
-    try:
-        yield
-    finally:
-        task_jobs = earlier
-    for job in jobs:
-        vars(job).clear()
-
-
-def put_first_on_path(folder: str) -> None:
-    """Let a job import the modules in its folder, also by names that only the engine has loaded."""
-    sys.path.insert(0, folder)
-    stems = {name.removesuffix(".py") for name in os.listdir(folder) if name.endswith(".py")}
-    for stem in (stems & sys.stdlib_module_names) - importing.loaded_by_mrjob:
-        sys.modules.pop(stem, None)
-
-
-def _class_in(module: ModuleType | None, qualified_name: str) -> Any:
+def class_in(module: ModuleType | None, qualified_name: str) -> Any:
+    """Return the class that a module has under this name, or None."""
     found = module
     for name in qualified_name.split("."):
         found = getattr(found, name, None)

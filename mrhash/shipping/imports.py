@@ -82,7 +82,7 @@ class ImportFinder:
         return None
 
     def _among_shipped(self, name: str) -> ModuleSpec | None:
-        if path := self._shipped.get(f"{name}.py"):
+        if os.path.isfile(path := self._shipped.get(f"{name}.py", "")):
             return spec_from_file_location(name, path)
         if os.path.isdir(path := self._shipped.get(name, "")):
             start = os.path.join(path, "__init__.py")

@@ -16,7 +16,7 @@ from ..errors import BundleError, FileError, MRHashError
 from . import node
 from .target import Target
 
-LAUNCHER_ONLY = {"boto3", "packaging", "pip", "py-rattler"}
+LAUNCHER_ONLY = {"boto3", "jinja2", "packaging", "pip", "py-rattler"}
 # mrjob, and the two modules that it imports and Python has dropped. All three are plain Python.
 OF_STOCK_TASKS = ("mrjob", "standard-distutils", "standard-pipes")
 

@@ -72,7 +72,7 @@ STOCK_JOB = """
 from mrjob.job import MRJob
 class Job(MRJob):
     def mapper_cmd(self):
-        return "sh {0}/hang.sh {0}"
+        return "sh -c 'sh {0}/hang.sh {0}; :'"
 Job.run()
 """
 

@@ -19,12 +19,12 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe, wait
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 from ...engine.reporter import PACKAGE_DIR
 from ...errors import MRHashError
+from ...shipping.entry import TASK_MODULE, Entry
 from ...system.signals import ENDINGS, heeded_endings
-lazy from ...dropin import script
 
 # An interpreter and its libraries read these as they start, so a server suits only their values.
 START_UP_VARIABLES = re.compile(r"PYTHON|LANG|(LC|LD|DYLD|ARROW|NPY|OMP|OPENBLAS|MALLOC)_")
@@ -37,7 +37,7 @@ SERVE = (
 class Request(NamedTuple):
     """All that sets one task's process apart."""
 
-    entry: Any
+    entry: Entry
     script: str
     args: list[str]
     cwd: str
@@ -175,7 +175,7 @@ def borrowed() -> Iterator[Server]:
 
 def _load_engine() -> None:
     for name in (
-        "mrhash.dropin.script",
+        TASK_MODULE,
         "mrhash.task.main",
         "numpy.ma",
     ):  # Arrow imports the last late
@@ -256,4 +256,4 @@ def _be_task(request: Request) -> NoReturn:
     os.environ.update(request.env)
     time.tzset()
     tempfile.tempdir = None
-    sys.exit(script.run_task(request.entry, request.script, request.args))
+    sys.exit(sys.modules[TASK_MODULE].run_task(request.entry, request.script, request.args))

@@ -11,10 +11,10 @@ from typing import Any
 
 from mrjob.util import save_current_environment, save_cwd, save_sys_path
 
-from ...dropin import script
 from ...engine.reporter import Failure
 from ...errors import MRHashError
-from ...shipping.entry import Entry, releasing_jobs
+from ...model.job import releasing_jobs
+from ...shipping.entry import NO_ROOM_STATUS, Entry
 from ...system.processes import Process
 from . import forkserver
 
@@ -56,7 +56,7 @@ def start_process(task: Task, server: forkserver.Server | None) -> Process:
     """Start a task as a fork of the server or, if it has a command, as a new interpreter."""
     Path(task.log_path).touch()  # even a task that is killed at once has a log to read
     if not task.command:
-        assert server
+        assert server and task.entry
         return server.start(
             forkserver.Request(
                 task.entry, task.script, task.args, task.cwd, task.env, task.log_path
@@ -76,10 +76,14 @@ def start_process(task: Task, server: forkserver.Server | None) -> Process:
 
 def ending(task: Task, status: int) -> str:
     """Return why a task ended, for when its log does not say."""
-    if status == script.NO_ROOM_STATUS:
+    if status == NO_ROOM_STATUS:
         return f"no space left on the device that holds {task.log_path}"
+    return describe_status(status, task.command)
+
+
+def describe_status(status: int, command: list[str] | None) -> str:
     if status < 0:
         return str(signal.strsignal(-status))
-    if task.command:
-        return f"`{' '.join(task.command)}` ended with status {status}"
-    return f"exit status {status}"
+    return (
+        f"`{' '.join(command)}` ended with status {status}" if command else f"exit status {status}"
+    )

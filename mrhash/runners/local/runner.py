@@ -1,7 +1,7 @@
 """Our inline and local runners, as subclasses of mrjob's.
 
 mrjob prepares each task's working directory and environment, and runs the steps that stay stock.
-All of that is private. `runners/local.py` does the rest, through the public methods here.
+All of that is private. step_run.py does the rest, through the public methods here.
 """
 
 import os
@@ -9,31 +9,50 @@ import re
 import shlex
 import shutil
 import time
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from subprocess import CalledProcessError
 from typing import Any
 
+import mrjob.sim
 from mrjob.compat import jobconf_from_dict
 from mrjob.inline import InlineMRJobRunner
 from mrjob.local import LocalMRJobRunner, _TaskFailedException
 from mrjob.step import StepFailedException
 
 from ...errors import MRHashError, SettingError, SplitError
-from ...io import local_files, output
-from ...io.reading import read_split
-from ...model.limits import MOST_LOCAL_MAPPERS, OUR_OPT_NAMES
+from ...io import archives, local_files, output
+from ...io.reading import is_compressed, read_split
+from ...model.limits import MOST_LOCAL_MAPPERS
 from ...model.plan import StockWayError
 from ...model.spec import Split
 from ...system import watcher
 from ...system.processes import Processes
 from ..base import RunnerBridge
-from . import sim_files, step_run
-from .launch import Task
+from . import step_run
+from .launch import Task, describe_status
 
 # A fork has the launcher's interpreter and start-up, so it will not do if one of these is set.
 START_UP_OPTS = ("setup", "py_files", "cmdenv", "python_bin", "task_python_bin", "bootstrap_mrjob")
+REPLACEMENTS = {
+    # mrjob knows only gzip and bzip2, stops after the first member, and misses truncation.
+    "is_compressed": is_compressed,
+    "decompress": lambda _file, path: read_split(Split(path)),
+    # mrjob refuses an absolute link in an archive, and changes the mode of what a link points to.
+    "unarchive": archives.unpack,
+    "_chmod_u_rx": archives.make_runnable,
+}
+
+
+@contextmanager
+def _our_file_handling() -> Iterator[None]:
+    """Have mrjob use our functions while a job runs."""
+    stock = {name: getattr(mrjob.sim, name) for name in REPLACEMENTS}
+    vars(mrjob.sim).update(REPLACEMENTS)
+    try:
+        yield
+    finally:
+        vars(mrjob.sim).update(stock)
 
 
 class SimBridge(RunnerBridge):
@@ -61,16 +80,14 @@ class SimBridge(RunnerBridge):
                 stack.enter_context(output.removed_on_failure(earlier))
             stack.callback(setattr, self, "_output_dir", final)
             self._output_dir = stack.enter_context(output.all_or_nothing(folder))
-            stack.enter_context(sim_files.replaced())
+            stack.enter_context(_our_file_handling())
             super()._run()
 
     def _dist_cache_dir(self, step_num: int) -> str:
         return os.path.join(self._get_local_tmp_dir(), "cache")
 
     def take_snapshot(self) -> None:
-        if self.alias == "local":
-            self._create_setup_wrapper_scripts()
-        with sim_files.replaced():
+        with _our_file_handling():
             super()._create_dist_cache_dir(0)
         _ = self.plans  # which come from the source
 
@@ -146,7 +163,7 @@ class SimBridge(RunnerBridge):
         return self._input_paths_for_step(step_num)
 
     def step_folders(self, step_num: int) -> tuple[str, str]:
-        """Where the step may keep its own files, and where its output goes."""
+        """Return where the step may keep its own files, and where its output goes."""
         return self._step_dir(step_num), self._output_dir_for_step(step_num)
 
     def step_counters(self, step_num: int) -> dict[str, dict[str, int]]:
@@ -154,10 +171,6 @@ class SimBridge(RunnerBridge):
 
     def cores(self) -> int:
         return int(self._num_cores())
-
-    @property
-    def forks_tasks(self) -> bool:
-        return self.alias == "local" and not any(map(self._opts.get, START_UP_OPTS))
 
     def prepare_task(self, step_num: int, role: str, number: int, split: Split | None) -> Task:
         described = None
@@ -168,10 +181,10 @@ class SimBridge(RunnerBridge):
                 "length": local_files.stored_size(split),
             }
         is_manifest = role == "mapper" and self._get_step(step_num).get("input_manifest")
-        needs_command = self.alias == "local" and (is_manifest or not self.forks_tasks)
+        needs_command = self.has_task_processes and (is_manifest or not self.forks_tasks)
         return Task(
             job_class=type(self.job),
-            entry=self.entry if self.alias == "local" else None,
+            entry=self.entry if self.has_task_processes else None,
             script=self._working_dir_mgr.name("file", self._script_path),
             args=self._args_for_task(step_num, role),
             command=self._script_args_for_step(step_num, role, is_manifest)
@@ -185,14 +198,24 @@ class SimBridge(RunnerBridge):
 
 
 class InlineRunner(SimBridge, InlineMRJobRunner):
-    OPT_NAMES = InlineMRJobRunner.OPT_NAMES | OUR_OPT_NAMES
+    """Runs every task in the launcher."""
+
+    has_task_processes = forks_tasks = False
 
 
 class LocalRunner(SimBridge, LocalMRJobRunner):
-    OPT_NAMES = LocalMRJobRunner.OPT_NAMES | OUR_OPT_NAMES
+    """Runs each task in a process of its own, on all cores."""
+
+    @property
+    def forks_tasks(self) -> bool:
+        return not any(map(self._opts.get, START_UP_OPTS))
+
+    def take_snapshot(self) -> None:
+        self._create_setup_wrapper_scripts()
+        super().take_snapshot()
 
     def _setup_cmd_content(self, setup: Any) -> list[str]:
-        """mrjob would leave the file that `--setup` commands lock in /tmp."""
+        """Move the file that `--setup` commands lock, which mrjob would leave in /tmp."""
         own = shlex.quote(os.path.join(self._get_local_tmp_dir(), "setup.lock"))
         stock = f"/tmp/wrapper.lock.{self._job_key}"
         return [line.replace(stock, own) for line in super()._setup_cmd_content(setup)]
@@ -212,12 +235,12 @@ class LocalRunner(SimBridge, LocalMRJobRunner):
         def invoke(stdin: Any, stdout: Any, stderr: Any, cwd: str, env: dict[str, str]) -> None:
             streams = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
             try:
-                if status := self._processes.call(command, cwd=cwd, env=env, **streams):
-                    raise CalledProcessError(status, command)
-            except (OSError, CalledProcessError) as error:
+                status = self._processes.call(command, cwd=cwd, env=env, **streams)
+                reason = describe_status(status, command) if status else None
+            except OSError as error:
+                reason = str(error)
+            if reason:
                 where = {"step_num": step_num, "task_type": task_type, "task_num": task_num}
-                raise _TaskFailedException(
-                    reason=str(error), num_steps=self._num_steps(), **where
-                ) from None
+                raise _TaskFailedException(reason=reason, num_steps=self._num_steps(), **where)
 
         return invoke
