@@ -44,12 +44,15 @@ class RunnerBridge(MRJobRunner):
     _local_tmp_dir: str | None
 
     def __init_subclass__(cls) -> None:
-        cls.OPT_NAMES: set[str] = cls.OPT_NAMES | OUR_OPT_NAMES  # type: ignore[misc]
+        """Accept our options, and those of whichever of mrjob's runners the class derives from."""
+        cls.OPT_NAMES = OUR_OPT_NAMES.union(
+            *(vars(base).get("OPT_NAMES", ()) for base in cls.__mro__)
+        )
 
     @classmethod
     def storage_for(cls, job: Job) -> Storage:
         """Return where this runner finds the paths that are not on this machine."""
-        raise NotImplementedError
+        return local_files.LocalStorage()
 
     def __init__(self, job: Job, **kwargs: Any) -> None:
         self.job = job

@@ -65,7 +65,7 @@ class SimBridge(RunnerBridge):
 
     def _check_input_path(self, path: str) -> None:
         if path != "-":
-            local_files.expand(path)
+            self.input_files(path)
 
     def _run(self) -> None:
         final = self._output_dir or os.path.join(self._get_local_tmp_dir(), "output")
@@ -101,14 +101,20 @@ class SimBridge(RunnerBridge):
         try:
             with watcher.if_killed(watcher.removal(folder)):
                 if self.plans[step_num].model == "stock":
-                    self._run_stock_step(step, step_num)
+                    self.run_stock_step(step_num)
                 else:
                     self._run_hash_step(step_num)
+                self.finish_step(step_num)
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
 
-    def _run_stock_step(self, step: dict[str, Any], step_num: int) -> None:
+    def finish_step(self, step_num: int) -> None:
+        """Do anything more to the output of a step that has succeeded."""
+
+    def run_stock_step(self, step_num: int) -> None:
+        """Have mrjob run a step."""
+        step = self._get_step(step_num)
         self._maps_ended = time.time()
         with local_files.unchanged([] if step_num else self._input_paths_for_step(0)):
             super()._run_step(step, step_num)
@@ -144,7 +150,7 @@ class SimBridge(RunnerBridge):
             self.statistics[step_num].clear()
             self.record.tasks.clear()
             if self.plans[step_num].model == "stock":
-                return self._run_stock_step(self._get_step(step_num), step_num)
+                return self.run_stock_step(step_num)
             step_run.StepRun(self, step_num).run()
         finally:
             if self.plans[step_num].model != "stock":  # which has logged its own
@@ -153,8 +159,11 @@ class SimBridge(RunnerBridge):
     def _input_paths_for_step(self, step_num: int) -> list[str]:
         if step_num:
             return local_files.parts(self._output_dir_for_step(step_num - 1))
-        tidy = self.takes_batches(step_num)
-        return [file for path in self._get_input_paths() for file in local_files.expand(path, tidy)]
+        return [file for path in self._get_input_paths() for file in self.input_files(path)]
+
+    def input_files(self, path: str) -> list[str]:
+        """Return the files that one of the job's input paths names."""
+        return local_files.expand(path, self.takes_batches(0))
 
     def fetch_output(self) -> str:
         return local_files.local_path(self._output_dir)
