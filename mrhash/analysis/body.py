@@ -7,35 +7,17 @@ import re
 import sys
 import types
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import objects, tables
 from .objects import MISSING
+from .shared import CLOCK, UNSET, Shared, SharedObjects, State
 from .source import Function
 
-if TYPE_CHECKING:
-    from .purity import Analysis
-
-CLOCK = re.compile(r"time\.(?!sleep|strptime)|(now|utcnow|today)$")
 # The variables whose values depend on how the input was split.
 TASK_VARIABLE = re.compile(r"task|tip|input.(start|length)|job.maps|output.dir")
 LOGGER_METHODS = ("debug", "info", "warning", "error", "exception", "critical")
 DEEPEST_TABLE = 12
-
-
-class State(Exception):
-    """Its text says what was found."""
-
-
-@dataclass(frozen=True, slots=True)
-class Shared:
-    """Stands for a part of a table, of which only the depth is known (see `tables`)."""
-
-    depth: int
-
-
-UNSET = Shared(-1)  # an attribute that the `_init` hook has yet to set
 
 
 class Body:
@@ -43,7 +25,7 @@ class Body:
 
     def __init__(
         self,
-        analysis: Analysis,
+        analysis: SharedObjects,
         function: Any,
         source: Function,
         given: dict[str, Any],

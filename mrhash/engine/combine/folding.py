@@ -2,16 +2,15 @@
 
 import logging
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import folds
 from ...columns import arrays, order
 from ...columns.rows import TEXT, make_rows, number_keys
 from ...folds import Fold, FoldSpec, fold_factory
@@ -28,17 +27,6 @@ LEAST_ROWS_TO_FOLD = 4
 # Folding stops for now once the states are this much larger than the rows that they replace.
 STATE_ALLOWANCE_BYTES = 64 << 10
 
-# For each built-in fold: its kernel, and the column of the kernel's output that `write` yields.
-BUILT_IN: dict[type[Fold], tuple[Callable[..., pa.Table | None], str | None]] = {
-    folds.Sum: (kernels.total, "value"),
-    folds.Count: (kernels.count, "count"),
-    folds.Min: (kernels.KERNELS["min"], "value"),
-    folds.Max: (kernels.KERNELS["max"], "value"),
-    folds.Mean: (kernels.mean, None),
-    folds.Distinct: (kernels.distinct, None),
-    folds.TopK: (kernels.top, None),
-}
-
 
 class Folder:
     def __init__(self, fold: FoldSpec, codec: Codec) -> None:
@@ -51,18 +39,17 @@ class Folder:
         self._kernel: kernels.Kernel | None = None
         self.result_column: str | None = None
 
-        # A subclass keeps the kernel if it changes only `write`.
-        built_in = next((cls for cls in self._class.__mro__ if cls in BUILT_IN), None)
-        self._built_in = built_in if self._inherits(built_in, "init", "compute", "merge") else None
-        if self._built_in and codec.columnar:
-            kernel, column = BUILT_IN[self._built_in]
-            self._kernel = (
-                partial(kernel, k=example.k) if isinstance(example, folds.TopK) else kernel
-            )
-            self.result_column = column if self._inherits(built_in, "write") else None
+        # A subclass keeps its base's kernel only if it takes in values as the base does.
+        base: Any = next(cls for cls in self._class.__mro__ if "_mrhash_kernel" in vars(cls))
+        base = base if self._inherits(base, "init", "compute", "merge") else Fold
+        self._repeat = base._mrhash_repeat
+        if (use := base._mrhash_kernel) and codec.columnar:
+            settings = {name: getattr(example, name) for name in use.settings}
+            self._kernel = partial(kernels.KERNELS[use.name], **settings)
+            self.result_column = use.result_column if self._inherits(base, "write") else None
 
-    def _inherits(self, base: type | None, *methods: str) -> bool:
-        return bool(base) and all(getattr(self._class, m) is getattr(base, m) for m in methods)
+    def _inherits(self, base: type, *methods: str) -> bool:
+        return all(getattr(self._class, m, None) is getattr(base, m, None) for m in methods)
 
     def vectorised(self, rows: pa.Table) -> pa.Table | None:
         if self._kernel is None or "state" in rows.column_names:
@@ -142,7 +129,7 @@ class Folder:
                         key, fold = self._resumed(fold, states[row])
                     else:
                         fold = self._started(key) if fold is None else fold
-                        self._compute_many(fold, values[row], repeats[row])
+                        self._repeat(fold, values[row], repeats[row])
         if fold is not None:
             yield key, fold
 
@@ -168,10 +155,3 @@ class Folder:
             return key, fold
         earlier.merge(fold)
         return key, earlier
-
-    def _compute_many(self, fold: Any, value: Any, times: int) -> None:
-        if self._built_in is folds.Count or (self._built_in is folds.Mean and value == 0):
-            fold.count += times  # their kernels leave rows that stand for very many values
-        else:
-            for same in repeat(value, times):
-                fold.compute(same)

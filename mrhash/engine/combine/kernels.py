@@ -138,13 +138,17 @@ def top(rows: pa.Table, k: int) -> pa.Table | None:
     return make_rows(kept["key"], kept["value"], pc.min_element_wise(kept["count"], k))
 
 
-KERNELS: dict[str, Kernel] = {
+# A plan names one of these for a reducer, and a fold names one in its `KernelUse`.
+KERNELS: dict[str, Callable[..., pa.Table | None]] = {
     "repeats": repeats,
     "count": count,
     "sum": total,
     "integer sum": integer_total,
     "min": partial(extreme, function="min"),
     "max": partial(extreme, function="max"),
+    "mean": mean,
+    "distinct": distinct,
+    "top": top,
 }
 
 
