@@ -1,6 +1,6 @@
-"""A job's mapper and reducer as programs, for a streaming command or a shell pipe of the user's.
+"""Runs a job's mapper or reducer as a program, in the user's own streaming command or shell pipe.
 
-They take the job's own options, and exchange packs as lines of text.
+The programs take the job's own options, and exchange packs as lines of text.
 """
 
 import errno
@@ -20,10 +20,12 @@ from .task.main import run_task
 
 
 def run_mapper(job_class: type[MRJob]) -> None:
+    """Run the job's mapper from standard input to standard output."""
     _run(job_class(), "mapper")
 
 
 def run_reducer(job_class: type[MRJob]) -> None:
+    """Run the job's reducer from standard input to standard output."""
     _run(job_class(), "reducer")
 
 

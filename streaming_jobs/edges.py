@@ -1,4 +1,4 @@
-"""Reading edge lists: two names to a line, separated by a tab, a comma, a semicolon or spaces."""
+"""Reads edge lists: two names to a line, separated by a tab, a comma, a semicolon or spaces."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -12,7 +12,8 @@ from mrhash.errors import FileError, SplitError
 from streaming_jobs.tables.layout import EXCEL_HINT
 from streaming_jobs.tables.records import BadRow, TableReader
 
-# The first that cuts every line of a block in two is the one. Each has the look of its edges.
+# A block is cut at the first of these separators that cuts every line in two. The patterns match
+# such lines, and serve to find the line to show in an error.
 SEPARATORS = {
     **{mark: f"^[^{mark}]+{mark}[^{mark}]+$" for mark in "\t,;"},
     " ": r"^\S*[^\s,]\s+[^\s,]\S*$",
@@ -27,9 +28,9 @@ type Edges = tuple[pa.Array, pa.Array]
 
 
 def read_edges(split: InputSplit, blocks: Iterator[bytes]) -> Iterator[Edges]:
-    """Batches of sources and targets."""
+    """Yield the edges of a split, as batches of sources and targets."""
     separators, is_at_top = list(SEPARATORS), split.is_first
-    for block in chain([b"".join(islice(blocks, 2))], blocks):  # enough to tell a header by
+    for block in chain([b"".join(islice(blocks, 2))], blocks):  # two blocks show any header
         lines = _data_lines(block)
         if not len(lines):
             continue
@@ -45,14 +46,17 @@ def read_edges(split: InputSplit, blocks: Iterator[bytes]) -> Iterator[Edges]:
 
 
 def header_of(head: bytes, path: str) -> list[bytes]:
-    """The two names in a file's header, if it has one."""
+    """Return the two names in a file's header, or an empty list if it has no header."""
     lines = _data_lines(head)
     edges = _cut(lines, list(SEPARATORS), path) if len(lines) else None
     return [names[0].as_py() for names in edges] if edges and _is_header(*edges) else []
 
 
 def _data_lines(block: bytes) -> pa.Array:
-    """Without comments and blank lines. Arrow's ASCII functions take any bytes as a string."""
+    """Return a block's lines, without comments and blank lines.
+
+    They are typed as strings for Arrow's ASCII functions, which accept any bytes.
+    """
     if hint := EXCEL_HINT.match(block):
         block = block[hint.end() :]
     text = pa.array([block.replace(b"\r", b"\n")], pa.binary()).view(pa.string())
@@ -64,7 +68,10 @@ def _data_lines(block: bytes) -> pa.Array:
 
 
 def _cut(lines: pa.Array, separators: list[str], path: str) -> Edges:
-    """The separator that works moves to the front, to be tried first on the next block."""
+    """Cut lines into sources and targets, with the first of the separators that fits them all.
+
+    That separator moves to the front of the list, to be tried first on the next block.
+    """
     for separator in separators:
         if (edges := _cut_at(lines, separator)) is not None:
             separators.sort(key=lambda each: each != separator)
@@ -82,6 +89,7 @@ def _cut(lines: pa.Array, separators: list[str], path: str) -> Edges:
 
 
 def _cut_at(lines: pa.Array, separator: str) -> Edges | None:
+    """Return the sources and targets, or None unless the separator cuts every line in two."""
     has_quotes = b'"' in lines.buffers()[2].to_pybytes()  # far quicker than a search of each line
     is_csv = has_quotes and separator in ",;"
     if (names := (_csv_names if is_csv else _plain_names)(lines, separator)) is None:
@@ -95,7 +103,7 @@ def _cut_at(lines: pa.Array, separator: str) -> Edges | None:
 
 
 def _plain_names(lines: pa.Array, separator: str) -> pa.Array | None:
-    """Each source and then its target, if every line has just those."""
+    """Return each line's source and then its target, or None unless each has just those."""
     if separator == " " and pc.any(pc.match_substring(lines, ", ")).as_py():
         return None
     pairs = (
@@ -105,7 +113,7 @@ def _plain_names(lines: pa.Array, separator: str) -> pa.Array | None:
 
 
 def _csv_names(lines: pa.Array, separator: str) -> pa.Array | None:
-    """The same, where a quoted name may hold the separator."""
+    """Return the names as `_plain_names` does, where a quoted name may hold the separator."""
     text = b"\n".join(lines.view(pa.binary()).to_pylist())
     try:
         columns, end = TableReader("", separator, 2).parse(text)
@@ -118,7 +126,10 @@ def _csv_names(lines: pa.Array, separator: str) -> pa.Array | None:
 
 
 def _is_header(sources: pa.Array, targets: pa.Array) -> bool:
-    """Either the usual words, or two of its own above columns that are mostly numbers."""
+    """Return whether the first edge is a header.
+
+    It is if it has the usual words, or two words of its own above columns of mostly numbers.
+    """
     if (sources[0].as_py().lower(), targets[0].as_py().lower()) in USUAL_HEADERS:
         return True
     columns = [names[:HEADER_SAMPLE] for names in (sources, targets)]

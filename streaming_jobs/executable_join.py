@@ -1,4 +1,4 @@
-"""The join behind `join_mapper` and `join_reducer`, which have no launcher to look at the files.
+"""Joins two tables for `join_mapper` and `join_reducer`, which have no launcher to look at files.
 
 Each option can also be set by a variable, such as `-cmdenv JOIN_LEFT_FIELDS=3`.
 """
@@ -76,6 +76,7 @@ class ExecutableJoin(MRJob):
                     yield keys, rest, side
 
     def _by_table(self, block: bytes, path: str) -> Iterator[tuple[str, bytes]]:
+        """Yield each side with those of the block's lines that belong to its table."""
         widths = self.widths
         if self.options.left_file:
             if path == "standard input":

@@ -1,4 +1,4 @@
-"""PageRank's arithmetic, on a graph cut into partitions that exchange packed messages.
+"""Does PageRank's arithmetic, on a graph cut into partitions that exchange packed messages.
 
 A node belongs to the partition that its name hashes to, and is known there by a number. An edge is
 kept with its source. A message is a partition's key and a value: a tag, a label, then Arrow columns
@@ -33,7 +33,10 @@ def key_of(partition: int) -> bytes:
 def messages(
     partition: int, tag: bytes, label: int | None = None, **columns: Any
 ) -> Iterator[Message]:
-    """With no label, the pieces are numbered, so that they arrive in order."""
+    """Yield the messages that carry these columns to a partition.
+
+    With no label, the messages are numbered, so that they arrive in order.
+    """
     pieces = pa.table(columns).combine_chunks().to_batches(MESSAGE_ROWS)
     for number, batch in enumerate(filter(len, pieces)):
         sink = pa.BufferOutputStream()
@@ -44,6 +47,7 @@ def messages(
 
 
 def opened(value: bytes) -> pa.RecordBatch:
+    """Return the columns in a message's value."""
     content = base64.b64decode(memoryview(value)[1 + LABEL_BYTES :])
     return pa.ipc.open_stream(content).read_next_batch()
 
@@ -60,13 +64,14 @@ class Inbox:
         self._next = next(values, None)
 
     def take(self, tag: bytes) -> Iterator[bytes]:
+        """Yield the messages that have this tag, and skip those with an earlier one."""
         while self._next is not None and self._next[:1] <= tag:
             value, self._next = self._next, next(self._values, None)
             if value[:1] == tag:
                 yield value
 
     def totals(self) -> tuple[int, float]:
-        """The graph's nodes, and the rank of those that have no edge out."""
+        """Return the number of nodes in the graph, and the rank of those with no edge out."""
         parts = list(map(opened, self.take(TOTALS)))
         nodes, dangling = (sum(p[name][0].as_py() for p in parts) for name in ("nodes", "dangling"))
         return nodes, dangling
@@ -77,6 +82,7 @@ def _in_lookups(pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
 
 
 def _tell_all(partitions: int, nodes: int, dangling: float) -> Iterator[Message]:
+    """Return messages that give every partition this one's part of the totals."""
     ((_, value),) = messages(0, TOTALS, nodes=np.array([nodes]), dangling=np.array([dangling]))
     return ((key_of(partition), value) for partition in range(partitions))
 
@@ -114,7 +120,7 @@ def number_targets(partition: int, inbox: Inbox, partitions: int) -> Iterator[Me
 
 
 def number_sources(partition: int, inbox: Inbox, partitions: int) -> Iterator[Message]:
-    """Drop repeated edges, count each node's, and send out the first shares of rank."""
+    """Drop repeated edges, count each node's edges, and send out the first shares of rank."""
     nodes, _ = inbox.totals()
     named = list(inbox.take(NAMES))
     if not named:
@@ -143,7 +149,7 @@ def number_sources(partition: int, inbox: Inbox, partitions: int) -> Iterator[Me
 def _packed(
     partition: int, other: int, sources: np.ndarray, targets: np.ndarray
 ) -> Iterator[Message]:
-    """Edges in the order of their targets, with each target stored once."""
+    """Yield messages that hold edges in the order of their targets, with each target once."""
     for at in range(0, len(sources), 4 * MESSAGE_ROWS):
         some = slice(at, at + 4 * MESSAGE_ROWS)
         starts = np.flatnonzero(np.append(True, np.diff(targets[some])))
@@ -154,6 +160,7 @@ def _packed(
 def _share_out(
     partition: int, partitions: int, ranks: np.ndarray, degrees: np.ndarray, edges: Iterable[bytes]
 ) -> Iterator[Message]:
+    """Yield a partition's state for the next iteration, and the shares of rank that it sends."""
     yield from messages(partition, NODES, rank=ranks, degree=degrees.astype(np.uint32))
     yield from _tell_all(partitions, len(ranks), float(ranks[degrees == 0].sum()))
     shares = ranks / np.maximum(degrees, 1)
@@ -165,7 +172,7 @@ def _share_out(
 
 
 def _sums(shares: np.ndarray, edges: pa.RecordBatch) -> np.ndarray:
-    """What each of these targets gets from its sources."""
+    """Return the rank that each target of these edges gets from its sources."""
     starts, sources = edges["sources"].offsets.to_numpy(), edges["sources"].flatten().to_numpy()
     return np.add.reduceat(shares.take(sources), starts[:-1] - starts[0])
 
@@ -175,7 +182,7 @@ def _ranks(received: np.ndarray, nodes: int, dangling: float, damping: float) ->
 
 
 def _nodes(inbox: Inbox) -> list[np.ndarray]:
-    """Their ranks and their degrees, unless the partition has none."""
+    """Return the ranks and the degrees of a partition's nodes, or an empty list if it has none."""
     pieces = list(map(opened, inbox.take(NODES)))
     return [np.concatenate([b[name] for b in pieces]) for name in ("rank", "degree") if pieces]
 
@@ -210,7 +217,7 @@ def _named(names: list[pa.Array], ranks: np.ndarray) -> Iterator[tuple[bytes, by
 
 
 class WholeGraph:
-    """Every partition in one task, for a graph that fits: an iteration then needs no job."""
+    """All the partitions of a graph that fits in one task, so that an iteration needs no job."""
 
     def __init__(self) -> None:
         self._names: dict[int, list[pa.Array]] = {}
@@ -226,7 +233,7 @@ class WholeGraph:
             self._edges[partition] = [(label_of(each), opened(each)) for each in inbox.take(EDGES)]
 
     def iterate(self, damping: float) -> float:
-        """Says how far the ranks moved."""
+        """Run one iteration, and return how far the ranks moved."""
         received = {partition: np.zeros(len(ranks)) for partition, ranks in self._ranks.items()}
         nodes, dangling, change = sum(map(len, received.values())), 0.0, 0.0
         for partition, ranks in self._ranks.items():

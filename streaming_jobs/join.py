@@ -35,18 +35,18 @@ log = logging.getLogger("mrhash.join")
 SETUP_FILE = "join-setup.json"
 # Every mapper indexes a broadcast table, so it must fit in memory and be the lesser work.
 BROADCAST_SHARE = 1 / 8  # of a task's memory
-INDEXING_COST = 2  # for a byte, against shuffling one
+INDEXING_COST = 2  # indexing a byte costs this many times as much as shuffling it
 SMALL_TABLE_BYTES = 4 << 20  # indexing this takes less time than starting a reducer
 CLUSTER_SPLIT_BYTES = 128 << 20
 
 
 class JoinSetup(NamedTuple):
-    """What the launcher finds out for the tasks: a mapper in mid-file cannot see the header."""
+    """What the launcher finds out for the tasks, since a mapper in mid-file sees no header."""
 
     tables: dict[Side, JoinInput]
     primary: Side
     is_broadcast: bool
-    hot_keys: dict[str, float]  # in Latin-1
+    hot_keys: dict[str, float]  # each key's bytes as Latin-1, with its share of the work
     stamps: dict[str, Any]  # of the files that are broadcast, for checking the tasks' copies
 
     @classmethod
@@ -155,6 +155,7 @@ class TableJoin(MRJob):
         raise FileError(f"{', '.join(paths) or 'a folder'} is empty, so its columns are not known")
 
     def _strategy(self, sizes: dict[Side, int]) -> tuple[Side, bool]:
+        """Return the table to index, and whether to broadcast it."""
         by_size, asked = sorted(sizes, key=sizes.__getitem__), self.options.strategy
         side = next((side for side in by_size if can_broadcast(self.options.how, side)), None)
         if asked == "broadcast" and not side:
@@ -194,6 +195,7 @@ class TableJoin(MRJob):
         return [f"{path.removeprefix('file://')}#{name}" for name, path in shipped.items()]
 
     def _broadcast_copies(self) -> dict[str, str]:
+        """Return the broadcast table's paths, by the names that their copies have in a task."""
         paths = self.setup.tables[self.setup.primary].paths
         suffixes = (next(filter(path.endswith, inputs.COMPRESSED_SUFFIXES), "") for path in paths)
         return {f"broadcast-{n}{suffix}": paths[n] for n, suffix in enumerate(suffixes)}
@@ -237,13 +239,14 @@ class TableJoin(MRJob):
         return {side: set(map(_place, table.paths)) for side, table in self.setup.mapped.items()}
 
     def sides_of(self, path: str) -> list[Side]:
-        """The tables that a mapper should read this file as."""
+        """Return the tables that a file belongs to. In a self-join it belongs to both."""
         sides = [side for side, places in self._places.items() if _place(path) in places]
         if not sides:
             raise MRHashError(f"cannot tell which table {path} is from: rename it in ASCII")
         return sides
 
     def rows(self, split: InputSplit, blocks: Iterator[bytes]) -> Iterator[Any]:
+        """Yield the keys, the rest of the rows and the side, for each batch of a split."""
         sides = self.sides_of(split.path)
         # In a self-join the two sides may differ in everything, even in having a header.
         copies = tee(blocks, len(sides))
@@ -261,7 +264,7 @@ class TableJoin(MRJob):
         return splits.read_split(self, split, text, self.setup.tables[side], self.row_format, side)
 
     def sortable_fields(self, keys: pa.Array, left: Any, right: Any) -> list[Any]:
-        """For the sorting step: the key's columns and the line, both in hexadecimal."""
+        """Return lines for the sorting step: the key's columns and the row, in hexadecimal."""
         fields = self.row_format.fields(keys, left, right)
         parts = (
             repeat(f) if isinstance(f, bytes) else f.fill_null(b"").to_pylist() for f in fields
@@ -282,7 +285,7 @@ class TableJoin(MRJob):
 
 
 def _place(path: str) -> str:
-    """One form of a file's name, whether or not Hadoop has added the host to it.
+    """Return one form of a file's name, whether or not Hadoop has added the host to it.
 
     >>> [_place(path) for path in ("/a", "file:/a", "file:///a", "hdfs://name:8020/a", "s3://b/a")]
     ['/a', '/a', '/a', 'hdfs:/a', 's3://b/a']
@@ -291,7 +294,7 @@ def _place(path: str) -> str:
 
 
 def _each_once(paths: Iterable[str]) -> list[str]:
-    """Local paths are made absolute, for the tasks. A self-join reads its file only once."""
+    """Return the paths without repeats, and with local ones made absolute for the tasks."""
     full = (path if "://" in path else str(Path.cwd() / path) for path in paths)
     return list({_place(path): path for path in full}.values())
 

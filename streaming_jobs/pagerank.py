@@ -1,4 +1,4 @@
-"""PageRank: prints `node<TAB>rank`. The job runs itself again and again, a phase at a time."""
+"""Prints `node<TAB>rank` by PageRank. The job runs itself again and again, a phase at a time."""
 
 import argparse
 import logging
@@ -65,7 +65,7 @@ class PageRank(MRJob):
         )
 
     def phase_args(self, phase: str, paths: list[str], counted: dict[str, int]) -> list[str]:
-        """What else the next phase needs to know, given the last one's counters."""
+        """Return any more arguments for the next phase, given the last phase's counters."""
         return []
 
     def make_runner(self) -> Any:
@@ -142,7 +142,10 @@ class PageRank(MRJob):
 
 
 class PhaseRunner(ExitStack):
-    """Stands in for a runner. Each phase has a real one, which is closed once the next has run."""
+    """Runs all of PageRank's phases, and looks like one runner to mrjob.
+
+    Each phase has a real runner, which is closed once the next phase has run.
+    """
 
     def __init__(self, job: PageRank) -> None:
         super().__init__()
@@ -246,7 +249,10 @@ class PhaseRunner(ExitStack):
 
 
 def _partitions(text_bytes: int, memory: int) -> int:
-    """Whole waves of this machine's cores, which is a fair guess for a cluster too."""
+    """Return how many partitions to keep the graph in.
+
+    It aims for a multiple of this machine's cores, which is a fair guess for a cluster too.
+    """
     cores = os.cpu_count() or 1
     wanted = -(-text_bytes // max(int(memory * PARTITION_SHARE) * cores, 1)) * cores
     return max(1, min(wanted, text_bytes // SMALLEST_PARTITION_BYTES, MOST_PARTITIONS))
@@ -254,7 +260,7 @@ def _partitions(text_bytes: int, memory: int) -> int:
 
 @contextmanager
 def _only_warnings(is_wanted: bool) -> Iterator[None]:
-    """One line for each iteration says enough."""
+    """Log only warnings and errors in this block, so that an iteration prints one line."""
     previous = logging.root.manager.disable
     logging.disable(max(previous, logging.INFO) if is_wanted else previous)
     try:

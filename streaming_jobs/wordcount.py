@@ -1,4 +1,4 @@
-"""Word count: prints `word<TAB>count`, in the byte order of the words."""
+"""Counts words, and prints `word<TAB>count` in the byte order of the words."""
 
 import argparse
 import re

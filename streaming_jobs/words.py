@@ -1,4 +1,4 @@
-"""Finding words in raw bytes, with exactly the meaning that Python gives to text.
+"""Finds words in raw bytes, with exactly the meaning that Python gives to text.
 
 Bytes that are not UTF-8 stay as they are, as they do with the "surrogateescape" error handler.
 """
@@ -38,7 +38,7 @@ def lower(text: bytes) -> bytes:
 
 
 def split(text: bytes) -> pa.Array:
-    """The words that `str.split()` would give, as an Arrow array.
+    """Return the words that `str.split()` would give, as an Arrow array.
 
     >>> split("call  me\\u3000Ishmael\\n".encode()).to_pylist()
     [b'call', b'me', b'Ishmael']
@@ -54,13 +54,19 @@ def split(text: bytes) -> pa.Array:
 
 
 def _between(text: bytes, is_gap: np.ndarray) -> pa.Array:
-    """`is_gap` has a True before and after those for the text's bytes, so edges come in pairs."""
+    """Return the runs of text between gaps.
+
+    `is_gap` has a flag for each byte, and an extra True at each end so that edges come in pairs.
+    """
     edges = np.flatnonzero(is_gap[1:] != is_gap[:-1])
     return batches.views(text, edges[0::2], edges[1::2] - edges[0::2])
 
 
 def _mark_wide_spaces(content: np.ndarray, is_space: np.ndarray) -> None:
-    """A lead byte always starts a new character, so matching bytes is exact in broken text too."""
+    """Set `is_space` for the bytes of every space that is not ASCII.
+
+    A lead byte always starts a new character, so matching bytes is exact in broken text too.
+    """
     may_lead = (content == 0xC2) | (content == 0xE2)
     may_lead[:-2] |= (content[:-2] | 2 == 0xE3) & (content[2:] == 0x80)  # U+1680 and U+3000
     leads = np.flatnonzero(may_lead)
@@ -73,12 +79,12 @@ def _mark_wide_spaces(content: np.ndarray, is_space: np.ndarray) -> None:
 
 
 def needs_lines(pattern: re.Pattern[str]) -> bool:
-    """False if the text may be cut at any space or line break, and give the same matches."""
+    """Return whether the pattern needs whole lines, and not text that is cut at any space."""
     return not ONE_CLASS.fullmatch(pattern.pattern) or bool(pattern.search(" \t\r"))
 
 
 def find(pattern: re.Pattern[str], lines: list[bytes], lower_case: bool) -> pa.Array:
-    """Every match that is not empty, line by line.
+    """Return every match that is not empty, searching line by line.
 
     >>> find(re.compile(r"(\\w|')+"), [b"Don't-go"], lower_case=True).to_pylist()
     [b"don't", b'go']
@@ -90,7 +96,7 @@ def find(pattern: re.Pattern[str], lines: list[bytes], lower_case: bool) -> pa.A
 
 
 def _matches(pattern: re.Pattern[str], text: bytes) -> bytes:
-    """The matches, with line feeds between them."""
+    """Return the matches, with line feeds between them."""
     lines = decode(text).split("\n")
     if pattern.groups:  # `findall` would give the groups
         found = map(re.Match.group, chain.from_iterable(map(pattern.finditer, lines)))
@@ -100,7 +106,7 @@ def _matches(pattern: re.Pattern[str], text: bytes) -> bytes:
 
 
 def _runs(pattern: re.Pattern[str], text: bytes) -> bytes:
-    """The same for runs of one class: every other character becomes a line feed."""
+    """Return the matches of a pattern for one class, by turning other characters to line feeds."""
     if text.isascii():
         return text.translate(_kept(pattern, 256).astype(np.uint8).tobytes())
     points = np.frombuffer(decode(text).encode("utf-32-le", "surrogatepass"), "<u4")
@@ -110,7 +116,7 @@ def _runs(pattern: re.Pattern[str], text: bytes) -> bytes:
 
 @cache
 def _kept(pattern: re.Pattern[str], count: int) -> np.ndarray:
-    """Each of the first code points if the pattern matches it, or else a line feed."""
+    """Return a table that keeps each code point that matches, and maps the rest to a line feed."""
     points = np.arange(min(count, sys.maxunicode + 1), dtype="<u4")
     kept = np.full_like(points, ord("\n"))
     for run in pattern.finditer(points.tobytes().decode("utf-32-le", "surrogatepass")):

@@ -1,1 +1,1 @@
-"""Running a hadoop-streaming command, with its own executables, on the hash engine."""
+"""Runs a hadoop-streaming command, with the user's own programs, on the hash engine."""

@@ -1,4 +1,4 @@
-"""Hadoop's `-reducer aggregate`: each key is a type, a colon and the name to print."""
+"""Does what Hadoop's `-reducer aggregate` does. A key is a type, a colon and the name to print."""
 
 import math
 import re
@@ -24,11 +24,15 @@ LONG_TYPE_BYTES = 13
 
 
 def combine(rows: pa.Table) -> pa.Table:
-    """Sorted rows with one for each key, if they are all of one whole-number type."""
+    """Return one row for each key of these sorted rows, if all have one whole-number type.
+
+    Rows of any other type are returned as they are.
+    """
     return _long_results(rows) or rows
 
 
 def _long_results(rows: pa.Table) -> pa.Table | None:
+    """Return each key's result, or None unless all the rows have one whole-number type."""
     keys, values = arrays.whole(rows["key"]), arrays.whole(rows["value"])
     first, last = (keys[at].as_py()[:LONG_TYPE_BYTES] for at in (0, -1))
     function = LONG_TYPES.get(first.lower()) if first == last else None
@@ -45,7 +49,7 @@ def _long_results(rows: pa.Table) -> pa.Table | None:
 
 
 def reduce(tables: Iterable[pa.Table], separator: bytes) -> Iterator[bytes]:
-    """The output lines for sorted rows."""
+    """Yield the output lines for sorted rows."""
     for is_finished, pieces in groupby(_pieces(tables), itemgetter(0)):
         slices = map(itemgetter(1), pieces)
         if is_finished:
@@ -62,7 +66,10 @@ def reduce(tables: Iterable[pa.Table], separator: bytes) -> Iterator[bytes]:
 
 
 def _pieces(tables: Iterable[pa.Table]) -> Iterator[tuple[bool, pa.Table]]:
-    """Rows, with whether they are results already. A slice's first and last keys may go on."""
+    """Yield slices of rows, each after a flag that says whether it holds finished results.
+
+    The first and last keys of a slice are never finished, since the next slice may have them too.
+    """
     for rows in decodable_slices(tables):
         results = _long_results(rows)
         if results is None or len(results) < 3:
@@ -108,14 +115,17 @@ def _double_sum(values: Counted) -> str:
 
 
 def _histogram(values: Counted) -> str:
-    """How many values there are, then the least, median, most, mean and spread of their counts."""
+    """Return the number of distinct values, and five statistics of their counts.
+
+    Those are the minimum, the median, the maximum, the mean and the standard deviation.
+    """
     tally: Counter[str] = Counter()
     for text, count in values:
         value, tab, weight = text.rpartition("\t")
         tally[value if tab else text] += count * (_long(weight) if tab else 1)
     counts = sorted(tally.values())
     mean, squares = sum(counts) / len(counts), 0.0
-    for count in counts:  # not `sum`, which from Python 3.12 rounds differently from Java
+    for count in counts:  # `sum` would round differently from Java
         squares += (count - mean) * (count - mean)
     figures = (len(counts), counts[0], counts[len(counts) // 2], counts[-1])
     return "\t".join(
@@ -128,7 +138,8 @@ def _java_order(text: str) -> bytes:
 
 
 def java_double(number: float) -> str:
-    """
+    """Return a number as Java prints it.
+
     >>> [java_double(number) for number in (2.0, 12345678.0, -1e-4, math.inf)]
     ['2.0', '1.2345678E7', '-1.0E-4', 'Infinity']
     """

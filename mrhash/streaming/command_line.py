@@ -1,4 +1,4 @@
-"""A hadoop-streaming command line, read as Hadoop reads it."""
+"""Reads a hadoop-streaming command line by Hadoop's own rules."""
 
 import re
 from collections.abc import Iterator
@@ -29,11 +29,13 @@ FORMAT_SETTINGS = [
 
 @dataclass
 class CommandLine:
+    """The flags of a hadoop-streaming command, with their values."""
+
     given: dict[str, list[str]] = field(default_factory=dict)  # each flag's values, in order
 
     @classmethod
     def parse(cls, args: list[str]) -> tuple[CommandLine, list[str]]:
-        """The command, and the arguments that are not Hadoop's.
+        """Return the command line, and the arguments that are not Hadoop's.
 
         >>> CommandLine.parse("-Da=b -r local -input x y -lazyOutput".split())
         (CommandLine(given={'D': ['a=b'], 'input': ['x', 'y'], 'lazyOutput': []}), ['-r', 'local'])
@@ -59,16 +61,16 @@ class CommandLine:
         return command, others
 
     def one(self, name: str) -> str | None:
-        """If a flag is repeated, Hadoop takes the first."""
+        """Return a flag's value. If the flag is repeated, Hadoop takes the first."""
         return next(iter(self.given.get(name, [])), None)
 
     def listed(self, *names: str) -> list[str]:
-        """The items of flags that take lists. A comma inside a glob's braces does not separate."""
+        """Return the items of flags that take lists, which are separated by commas."""
         values = (value for name in names for value in self.given.get(name, []))
         return [item for value in values for item in _items(value) if item]
 
     def settings(self) -> dict[str, str]:
-        """All that the command sets, under Hadoop's current names.
+        """Return all the settings that the command makes, under Hadoop's current names.
 
         >>> CommandLine({"D": ["mapred.reduce.tasks=3", "a=b=c"]}).settings()
         {'mapreduce.job.reduces': '3', 'a': 'b=c'}
@@ -76,7 +78,7 @@ class CommandLine:
         return {translate_jobconf(name.strip(), "3.0"): text for name, text in self._settings()}
 
     def _settings(self) -> Iterator[tuple[str, str]]:
-        """Those that come later take precedence."""
+        """Yield each setting's name and value. A later one overrides an earlier one."""
         for path in [*self.given.get("conf", []), *self.given.get("additionalconfspec", [])]:
             try:
                 yield from read_settings(path).items()
@@ -105,12 +107,12 @@ class CommandLine:
             yield REDUCES, "0"
 
     def pairs(self, name: str) -> list[tuple[str, str]]:
-        """Like Hadoop, this passes over a value with no `=`."""
+        """Return a flag's NAME=VALUE pairs. As in Hadoop, a value with no `=` is skipped."""
         parts = (value.partition("=") for value in self.given.get(name, []))
         return [(name, text) for name, equals, text in parts if equals]
 
     def arguments(self, *names: str) -> list[str]:
-        """These flags again, as they were given."""
+        """Return these flags and their values as arguments, to pass on to Hadoop."""
         return [
             arg
             for name in names
@@ -121,7 +123,8 @@ class CommandLine:
 
 
 def _items(text: str) -> Iterator[str]:
-    """
+    """Split a list at its commas, except for those inside a glob's braces.
+
     >>> list(_items("a,{b,{c,d},e}/f,g"))
     ['a', '{b,{c,d},e}/f', 'g']
     """
@@ -135,7 +138,7 @@ def _items(text: str) -> Iterator[str]:
 
 
 def _flag(arg: str) -> tuple[str | None, str | None]:
-    """The name of one of Hadoop's flags, and any value that is joined to it."""
+    """Return the name of one of Hadoop's flags and any value joined to it, or else two Nones."""
     if joined := re.fullmatch(r"-D(.+=.*)", arg, re.DOTALL):
         return "D", joined[1]
     flag = re.fullmatch(r"--?(\w+)(?:=(.*))?", arg, re.DOTALL)
@@ -143,7 +146,9 @@ def _flag(arg: str) -> tuple[str | None, str | None]:
 
 
 def words(command: str) -> list[str]:
-    """An executable's arguments. Hadoop uses no shell: a quote ends a word, and nothing escapes.
+    """Split a program's command into its arguments.
+
+    Hadoop uses no shell for this: a quote ends a word, and there is no escape character.
 
     >>> words('''awk -F"," '{print "a b"}' x\\\\ y''')
     ['awk', '-F', ',', '{print "a b"}', 'x\\\\', 'y']

@@ -1,4 +1,4 @@
-"""Deciding whether the engine can run a command exactly, and what its tasks then need to know."""
+"""Holds what a command's tasks need to know, and decides whether the engine can run it exactly."""
 
 import os
 import re
@@ -23,7 +23,7 @@ SHUFFLE_SETTINGS = re.compile(
     rf"|{KEY_SEPARATOR}|{COMPARATOR}|{PARTITIONER}"
 )
 OUTPUT_SETTINGS = re.compile(rf"stream\.(num\.)?reduce\.output|{OUTPUT_SEPARATOR}")
-# These put Java code or another protocol between the executables.
+# These put Java code or another protocol between the user's programs.
 JAVA_SETTINGS = re.compile(
     r"stream\.(io\.identifier|stderr\.reporter|\w+\.streamprocessor)|.*\.group\.comparator\.class"
     r"|mapred\.(mapper|reducer|combiner|map\.runner)\.class|mapreduce\.(map|reduce)\.skip\."
@@ -37,13 +37,15 @@ LOCAL_CODECS = {"GzipCodec": ".gz", "BZip2Codec": ".bz2"}
 
 @dataclass(frozen=True)
 class StreamingConfig:
+    """A command's programs, settings and variables, as plain data that travels in the plan."""
+
     mapper: str
     combiner: str | None
     reducer: str | None  # None passes the records on, and "aggregate" is Hadoop's own
     settings: dict[str, str]
     variables: dict[str, str]
     is_lazy: bool  # whether a task with no output leaves no part
-    writes_text: bool  # False if an -outputformat needs Hadoop to part keys from values
+    writes_text: bool  # False if an -outputformat needs Hadoop to split keys from values
     home: str | None = None  # where the command was run, if its tasks are on that machine
 
     @classmethod
@@ -80,6 +82,7 @@ class StreamingConfig:
         return {"true": True, "false": False}.get(self.get(name).strip().lower(), default)
 
     def is_withheld(self, name: str) -> bool:
+        """Return whether the tasks apply this setting, so that Hadoop must not be given it."""
         return bool(
             SHUFFLE_SETTINGS.match(name) or (self.writes_text and OUTPUT_SETTINGS.match(name))
         )
@@ -96,7 +99,7 @@ class StreamingConfig:
 
     @property
     def partition_specs(self) -> list[keyspec.KeySpec] | None:
-        """None for Hadoop's default partitioner."""
+        """The partitioner's `-k` options, or None for Hadoop's default partitioner."""
         if not _is_class(self.get(PARTITIONER), "KeyFieldBasedPartitioner"):
             return None
         if self.get("num.key.fields.for.partition"):
@@ -106,11 +109,12 @@ class StreamingConfig:
 
     @property
     def suffix(self) -> str | None:
-        """That of the parts, or None if only Hadoop has their codec."""
+        """The suffix of the parts' file names, or None if only Hadoop has their codec."""
         return LOCAL_CODECS.get(self.get(CODEC).rpartition(".")[2]) if self.is_on(COMPRESS) else ""
 
 
 def reason_for_stock(command: CommandLine, config: StreamingConfig, is_hadoop: bool) -> str | None:
+    """Return why the engine cannot or need not run a command, or None if it should."""
     for name in ("background", "tokenCacheFile"):
         if is_hadoop and name in command.given:
             return f"it has -{name}"
@@ -134,6 +138,7 @@ def _is_class(name: str | None, short_name: str) -> bool:
 
 
 def _not_an_executable(role: str, text: str | None, command: CommandLine) -> str | None:
+    """Return why a mapper, combiner or reducer is not a program that a task can start."""
     if text is None:
         return None
     if not words(text):
@@ -146,6 +151,7 @@ def _not_an_executable(role: str, text: str | None, command: CommandLine) -> str
 
 
 def _unknown_framing(config: StreamingConfig) -> str | None:
+    """Return why the records between the programs are not lines that the tasks can read."""
     formats = {"stream.map.output": ["text", "keyonlytext"]}
     if config.shuffles:
         formats = {"stream.map.output": ["text"], "stream.reduce.input": ["text"]}
@@ -162,6 +168,7 @@ def _unknown_framing(config: StreamingConfig) -> str | None:
 
 
 def _unknown_order(config: StreamingConfig) -> str | None:
+    """Return why the tasks cannot sort or partition the keys as the command asks."""
     comparator, partitioner = config.get(COMPARATOR), config.get(PARTITIONER)
     if comparator and not _is_class(comparator, "KeyFieldBasedComparator"):
         return f"its comparator is {comparator}"
@@ -176,6 +183,7 @@ def _unknown_order(config: StreamingConfig) -> str | None:
 
 
 def _needs_java(command: CommandLine, config: StreamingConfig) -> str | None:
+    """Return why only Hadoop can read the command's input or write its output."""
     format = command.one("inputformat")
     if format and format != "TextInputFormat" and not _is_class(format, "TextInputFormat"):
         return f"its input format is {format}"

@@ -1,4 +1,4 @@
-"""Hadoop's way with input files, for a streaming command on this machine."""
+"""Finds and cuts a streaming command's input files on this machine, by Hadoop's rules."""
 
 import os
 import re
@@ -8,15 +8,16 @@ from ..io import local_files
 from ..model.spec import Split
 from .config import StreamingConfig
 
-MOST_EXPANSIONS = 200_000  # of one pattern's braces, counting those that are half done
+MOST_EXPANSIONS = 200_000  # globs from one pattern, counting those that still have braces
 
 
 def plain_path(path: str) -> str:
+    """Return a path without any `file:` scheme."""
     return local_files.standard_uri(path).removeprefix("file://")
 
 
 def input_files(pattern: str) -> list[str]:
-    """Hadoop's globs also have {a,b}, and never match a hidden file."""
+    """Return the files in a path, folder or glob. Hadoop's globs also have `{a,b}`."""
     found, missing = [], []
     for glob in _without_braces(plain_path(pattern)):
         try:
@@ -33,7 +34,10 @@ def input_files(pattern: str) -> list[str]:
 
 
 def _without_braces(pattern: str) -> list[str]:
-    """
+    """Return a glob for each choice in the braces.
+
+    Unlike a shell, Hadoop expands `{a}` and `${a,b}`, and has no ranges such as `{1..3}`.
+
     >>> _without_braces("logs/{a,b{1,2}}/*")
     ['logs/a/*', 'logs/b1/*', 'logs/b2/*']
     """

@@ -1,6 +1,6 @@
-"""What KeyFieldBasedPartitioner and KeyFieldBasedComparator do, for whole arrays of keys.
+"""Does the work of KeyFieldBasedPartitioner and KeyFieldBasedComparator on whole arrays of keys.
 
-The comparator becomes a text for each key, whose byte order is the comparator's order.
+In place of comparing keys, it gives each a text whose byte order is the comparator's order.
 """
 
 from functools import reduce
@@ -23,14 +23,14 @@ LENGTH = np.dtype(">u4")
 
 
 def select(keys: pa.Array, spec: KeySpec, separator: bytes) -> tuple[Spans, np.ndarray]:
-    """The part of each key that a spec names, and whether the key has it.
+    """Return the part of each key that a spec names, and whether the key has that part.
 
     As in Hadoop, a character may be beyond its field, and a part may end before it starts.
     """
     whole = Spans.of_array(keys)
 
     def field_start(number: int) -> np.ndarray:
-        """The key's end, if it has no such field."""
+        """Return where a field starts in each key, or the key's end if it has no such field."""
         before = whole.find(separator, number - 1) if number > 1 else None
         return whole.starts if before is None else np.where(before < 0, whole.ends, before + 1)
 
@@ -49,7 +49,10 @@ def _text(part: Spans) -> pa.Array:
 
 
 def partitions(keys: pa.Array, count: int, specs: list[KeySpec], separator: bytes) -> np.ndarray:
-    """The partitioner decodes each key first, which only matters beyond ASCII."""
+    """Return the partition that KeyFieldBasedPartitioner gives to each key.
+
+    The partitioner decodes each key first, which matters only for keys that are not ASCII.
+    """
     if arrays.joined(keys).max(initial=0) > 127:
         texts = [key.decode(errors="replace") for key in arrays.to_list(keys)]
         if not specs:
@@ -60,12 +63,16 @@ def partitions(keys: pa.Array, count: int, specs: list[KeySpec], separator: byte
 
 
 def _string_hash(text: str) -> int:
+    """Return Java's `String.hashCode()`, without its sign bit."""
     units = memoryview(text.encode("utf-16-le")).cast("H")
     return reduce(lambda total, unit: (31 * total + unit) & 0x7FFFFFFF, units, 0)
 
 
 def sortable(keys: pa.Array, specs: list[KeySpec], separator: bytes) -> pa.Array:
-    """For each key: the text that orders it, then the key itself, then its length."""
+    """Return keys that sort in the comparator's order, and that `restored` can turn back.
+
+    Each is the text that orders the key, then the key itself, then the key's length.
+    """
     fields = []
     for spec in specs:
         part, has_it = select(keys, spec, separator)
@@ -76,7 +83,7 @@ def sortable(keys: pa.Array, specs: list[KeySpec], separator: bytes) -> pa.Array
 
 
 def restored(rows: pa.Table) -> pa.Table:
-    """Rows with their own keys again."""
+    """Return rows whose keys came from `sortable`, with their original keys."""
     whole = Spans.of_array(arrays.whole(rows["key"]))
     ends = whole.ends - LENGTH.itemsize
     windows = np.ndarray(len(whole.content) - 3, LENGTH, whole.content, strides=(1,))
@@ -84,17 +91,19 @@ def restored(rows: pa.Table) -> pa.Table:
 
 
 def _fixed(numbers: np.ndarray) -> pa.Array:
+    """Return the bytes of each number as a binary value."""
     return arrays.from_offsets(
         np.arange(len(numbers) + 1) * numbers.itemsize, numbers.view(np.uint8)
     )
 
 
 def _inverted(texts: pa.Array) -> pa.Array:
-    """No text is the start of another, so this reverses their order."""
+    """Flip every bit of the texts. That reverses their order, as none is a prefix of another."""
     return arrays.from_offsets(arrays.offsets(texts), ~arrays.data(texts))
 
 
 def _byte_order(part: Spans) -> pa.Array:
+    """Return texts that sort as the parts' bytes do, and of which none is a prefix of another."""
     text = _text(part)
     lead = (128 + np.clip(part.ends - part.starts, -127, 0)).astype(np.uint8)
     shifted = arrays.from_offsets(arrays.offsets(text), WITHOUT_ZERO.take(arrays.data(text)))
@@ -102,10 +111,11 @@ def _byte_order(part: Spans) -> pa.Array:
 
 
 def _number_order(part: Spans) -> pa.Array:
-    """Hadoop reads a sign, digits and a fraction, of any length. It knows no exponent.
+    """Return texts that sort as Hadoop's `-n` sorts these parts.
 
-    Between equal whole numbers it compares the next byte or, if there is none, the first. Between
-    equal fractions it goes on to any more digits, as in 10.0.0.1 or 2024.01.05.
+    Hadoop reads a sign, digits and a fraction, of any length, but no exponent. Between equal whole
+    numbers it compares the next byte or, if there is none, the first. Between equal fractions it
+    goes on to any more digits, as in 10.0.0.1 or 2024.01.05.
     """
     found = pc.extract_regex(_text(part), NUMBER)
     sign, whole, point, fraction, more, following = found.flatten()

@@ -1,4 +1,4 @@
-"""The `-k` options of KeyFieldBasedComparator and KeyFieldBasedPartitioner."""
+"""Reads the `-k` options of KeyFieldBasedComparator and KeyFieldBasedPartitioner."""
 
 import re
 from typing import NamedTuple
@@ -9,7 +9,10 @@ SPEC = re.compile(
 
 
 class KeySpec(NamedTuple):
-    """Fields and characters count from 1. A last one of 0 means "to the end"."""
+    """One `-k` option, which names a part of a key and says how that part sorts.
+
+    Fields and characters count from 1. A last field or character of 0 means "to the end".
+    """
 
     first_field: int = 1
     first_character: int = 1
@@ -20,7 +23,7 @@ class KeySpec(NamedTuple):
 
 
 def parse(options: str) -> list[KeySpec]:
-    """Hadoop passes over any word that it does not know, and so does this.
+    """Return the specs in a string of options. As in Hadoop, unknown words are skipped.
 
     >>> [tuple(spec) for spec in parse("-k1,1 -k 2.3n -r")]
     [(1, 1, 1, 0, False, True), (2, 3, 0, 0, True, False)]

@@ -1,4 +1,4 @@
-"""Hadoop Streaming's rules for the lines that pass to and from an executable."""
+"""Applies Hadoop Streaming's rules to the lines that pass to and from the user's programs."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -33,7 +33,7 @@ class Spans(NamedTuple):
         return arrays.cut(self.content, arrays.interleave(self.starts, self.ends))
 
     def find(self, separator: bytes, nth: int) -> np.ndarray:
-        """Where in the buffer each span has its nth separator, or -1 if it has fewer.
+        """Return where in the buffer each span has its nth separator, or -1 if it has fewer.
 
         >>> Spans.of_lines(b"a,b,c\\nd,e\\n").find(b",", 2).tolist()
         [3, -1]
@@ -50,7 +50,10 @@ class Spans(NamedTuple):
 
 
 class KeyRule(NamedTuple):
-    """The key is a line's first `fields`. A line with no more than those is all key."""
+    """The rule that splits a line into a key and a value.
+
+    The key is the line's first `fields` fields. A line with no more than those is all key.
+    """
 
     separator: bytes = b"\t"
     fields: int = 1
@@ -59,7 +62,7 @@ class KeyRule(NamedTuple):
         return self._split_at(lines, lines.find(self.separator, self.fields))
 
     def rejoin(self, block: bytes, separator: bytes) -> bytes:
-        """The lines as Hadoop passes them on: the key, this separator, and the value.
+        """Return the lines as Hadoop passes them on: the key, this separator, and the value.
 
         >>> KeyRule(b",").rejoin(b"a,b,c\\nd\\n", b"\\t")
         b'a\\tb,c\\nd\\t\\n'
@@ -78,13 +81,13 @@ class KeyRule(NamedTuple):
 
 
 def key_rule(config: StreamingConfig, phase: str) -> KeyRule:
-    """For what a "map" or a "reduce" executable prints."""
+    """Return the rule for the lines that a "map" or a "reduce" program prints."""
     fields = config.number(f"stream.num.{phase}.output.key.fields", 1)
     return KeyRule(config.separator(f"stream.{phase}.output.field.separator"), max(fields, 1))
 
 
 def as_output(config: StreamingConfig, blocks: Iterator[bytes], phase: str) -> Iterator[bytes]:
-    """What the last executable prints, as it stands in a part."""
+    """Return the lines that the last program prints, as Hadoop would write them to a part."""
     is_unsplit = config.get(f"stream.{phase}.output").lower() == "keyonlytext"
     if is_unsplit or not config.writes_text:
         return blocks
@@ -93,7 +96,7 @@ def as_output(config: StreamingConfig, blocks: Iterator[bytes], phase: str) -> I
 
 
 def repeated_lines(tables: Iterable[pa.Table], separator: bytes) -> Iterator[bytes]:
-    """Each row's line as often as its count says, a block at a time."""
+    """Yield each row's line as often as its count says, a block at a time."""
     for table in tables:
         for rows in arrays.slices(table, reading.BLOCK_BYTES):
             keys, values, counts = (arrays.whole(rows[name]) for name in ("key", "value", "count"))

@@ -1,4 +1,9 @@
-"""A streaming command as `mapper | sort | reducer`: the stock way where there is no Hadoop."""
+"""Runs a command as `mapper
+
+sort
+
+reducer`, which is the stock way where there is no Hadoop.
+"""
 
 import os
 import subprocess
@@ -19,7 +24,7 @@ from .program import UserProgram
 def run(
     config: StreamingConfig, paths: list[str], scratch: Path, stderr: IO[bytes], record: StepRecord
 ) -> Iterator[bytes]:
-    """The output, from one mapper for each file, no combiner and one reducer."""
+    """Yield the command's output. It runs one mapper for each file, no combiner and one reducer."""
     if config.reducer == "aggregate":
         raise MRHashError("only Hadoop has a stock -reducer aggregate: compare with -r hadoop")
     mapped, ordered = scratch / "mapped", scratch / "sorted"
@@ -54,6 +59,7 @@ def _blocks(path: Path) -> Iterator[bytes]:
 
 
 def _sort_keys(config: StreamingConfig) -> list[str]:
+    """Return the options that make `sort` order lines as Hadoop orders their keys."""
     separator, fields = key_rule(config, "map")
     if not config.sort_specs:
         return [f"-t{separator.decode()}", f"-k1,{fields}"] if len(separator) == 1 else []

@@ -1,4 +1,4 @@
-"""Running one of the user's executables as Hadoop Streaming would."""
+"""Runs one of the user's programs as Hadoop Streaming would."""
 
 import errno
 import os
@@ -24,15 +24,17 @@ from ..system.signals import deferred_endings, ending_by_exit
 from .command_line import FORMAT_SETTINGS, words
 from .config import StreamingConfig
 
-# Hadoop buffers this much input, so it does not notice if an executable leaves less unread.
+# Hadoop buffers this much input, so it does not notice if a program leaves less unread.
 UNREAD_BYTES = 128 << 10
-GULP_SECONDS = 0.005
-STDERR_TAIL_BYTES = 4096
+GULP_SECONDS = 0.005  # long enough for a script to fill much of the pipe
+STDERR_TAIL_BYTES = 4096  # enough for a traceback in an error message
 # A shipped file that is larger than this is data and not a script, so it is not worth copying.
 LARGEST_SCRIPT_BYTES = 4 << 20
 
 
 class UserProgram:
+    """The user's mapper, combiner or reducer, which runs as a child process."""
+
     def __init__(self, config: StreamingConfig, role: str, stderr: IO[bytes] | None) -> None:
         self.stderr = stderr
         self._config, self._role = config, role
@@ -40,12 +42,15 @@ class UserProgram:
         self._name = f"the {role} `{self._command}`"
 
     def run(self, source: Iterable[bytes] | int) -> Iterator[bytes]:
-        """Its output, in blocks of lines. The input is chunks, or a descriptor to hand over."""
+        """Run the program and yield its output, in blocks of lines.
+
+        `source` is either chunks of input or a file descriptor that the program takes over.
+        """
         with ExitStack() as stack:
-            stack.enter_context(ending_by_exit())  # so that a task takes its executable with it
+            stack.enter_context(ending_by_exit())  # so that a task that is ended kills the program
             folder = stack.enter_context(_working_folder(self._config.home))
             threads = stack.enter_context(ThreadPoolExecutor(2))
-            with deferred_endings():  # or one could come before the executable can be ended
+            with deferred_endings():  # a signal must wait until the program can be killed
                 process = self._start(
                     folder, source if isinstance(source, int) else subprocess.PIPE
                 )
@@ -70,7 +75,7 @@ class UserProgram:
         command = [_find(program, folder), *args]
         pipes: Any = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         pipes.update(cwd=folder, env=_variables(self._config))
-        # YARN ends a container's whole group. Elsewhere the executable gets one, for us to end.
+        # YARN ends a container's whole group. Elsewhere the program gets its own, which we end.
         pipes.update(start_new_session="CONTAINER_ID" not in os.environ)
         try:
             try:
@@ -89,7 +94,10 @@ class UserProgram:
         return process
 
     def _pass_on(self, stderr: Any) -> bytes:
-        """Whole lines at a time, since ours go to the same place. Returns the last few."""
+        """Copy the program's stderr to the task's, and return the end of it.
+
+        It copies whole lines, because the task writes lines of its own to the same stream.
+        """
         tail = b""
         with stderr:
             for block in reading.blocks(iter(stderr.read1, b""), f"the stderr of {self._name}"):
@@ -100,6 +108,7 @@ class UserProgram:
         return tail
 
     def _check(self, has_stopped_reading: bool, status: int, tail: bytes) -> None:
+        """Raise an error if Hadoop would fail a task whose program ended in this way."""
         if status and self._config.is_on("stream.non.zero.exit.is.failure", default=True):
             ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             said = re.sub(r"(?m)^reporter:.*\n?", "", tail.decode(errors="replace")).rstrip()
@@ -119,7 +128,10 @@ def _kill(process: Any) -> None:
 
 
 def _in_gulps(stdout: Any) -> Iterator[bytes]:
-    """Let the pipe fill: a script writes 8 KB at a time, and each wake-up has its cost."""
+    """Yield a program's output, and pause after a short read so that the pipe can fill.
+
+    A script writes 8 KB at a time, and waking up for each write would cost CPU.
+    """
     while chunk := stdout.read1(reading.BLOCK_BYTES):
         yield chunk
         if len(chunk) < reading.BLOCK_BYTES // 2:
@@ -127,7 +139,7 @@ def _in_gulps(stdout: Any) -> Iterator[bytes]:
 
 
 def _feed(process: Any, chunks: Iterable[bytes]) -> bool:
-    """Says whether the process left more unread than Hadoop would allow."""
+    """Write the program's input, and return whether it left more unread than Hadoop allows."""
     if process.stdin is None:
         return False
     unread = 0
@@ -149,7 +161,10 @@ def _feed(process: Any, chunks: Iterable[bytes]) -> bool:
 
 
 def _find(program: str, folder: str) -> str:
-    """The task's folder comes before PATH, and a file in it needs no run bit."""
+    """Return a program's path, looking in the task's folder and then along PATH.
+
+    A file in the task's folder is made executable if it is not.
+    """
     own = os.path.join(folder, program)
     if os.path.isfile(own) and not os.path.isabs(program) and not os.access(own, os.X_OK):
         with suppress(OSError):
@@ -159,7 +174,10 @@ def _find(program: str, folder: str) -> str:
 
 
 def _variables(config: StreamingConfig) -> dict[str, str]:
-    """The task's own, with the settings as the user made them and without our additions."""
+    """Return the program's environment variables, as stock Streaming would have set them.
+
+    They show the user's own settings, and none of those that mrhash added.
+    """
     variables = dict(os.environ)
     locales.restore(variables)
     for name in [*FORMAT_SETTINGS[1:], "SETUPTOOLS_USE_DISTUTILS"]:
@@ -194,7 +212,10 @@ def _replace_links() -> None:
 
 @contextmanager
 def _working_folder(home: str | None) -> Iterator[str]:
-    """Under LocalJobRunner an executable also sees the files where its command was run."""
+    """Provide the folder that a program runs in.
+
+    Under LocalJobRunner a program also sees the files in `home`, where the command was run.
+    """
     if home is None or not os.path.samefile(home, os.curdir):  # the user's own links must stay
         _replace_links()
     if home is None:

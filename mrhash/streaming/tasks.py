@@ -1,7 +1,7 @@
-"""The tasks of a streaming command.
+"""Runs the tasks of a streaming command.
 
-A mapper counts the lines that its executable prints, and sends each distinct one once. A reducer
-sorts those, and repeats each as it writes them to its own executable.
+A mapper counts the lines that its program prints, and sends each distinct one once. A reducer
+sorts those, and repeats each as it writes them to the user's reducer.
 """
 
 import bz2
@@ -38,6 +38,8 @@ COMPRESSORS: Any = {".gz": partial(gzip.open, compresslevel=6), ".bz2": bz2.open
 
 
 class StreamTask:
+    """One mapper or reducer task, which passes its rows through the user's program."""
+
     def __init__(self, job: Any, spec: TaskSpec, port: Port) -> None:
         self._stderr, self._spec, self._port = job.stderr, spec, port
         self._config = config = StreamingConfig(**spec.plan.details)
@@ -56,6 +58,7 @@ class StreamTask:
     # The map side
 
     def _mapped(self) -> Iterator[bytes]:
+        """Yield what the user's mapper prints, running it once for each input."""
         program = UserProgram(self._config, "mapper", self._stderr)
         for source in self._port.sources():
             with reporter.located(f"reading {source.name}"):
@@ -64,6 +67,7 @@ class StreamTask:
                 yield from program.run(lines if source.descriptor is None else source.descriptor)
 
     def _pack(self, blocks: Iterator[bytes]) -> None:
+        """Count the lines in the blocks, and send each distinct one to its partition."""
         sender, rule = (
             Sender(self._spec, self._port, self._codec, LINE_COPIES),
             key_rule(self._config, "map"),
@@ -95,7 +99,10 @@ class StreamTask:
         sender.report(self._stderr)
 
     def _combined(self, rows: pa.Table) -> Iterator[pa.Table]:
-        """As in Hadoop, a combiner runs for each partition, and its output stays in that one."""
+        """Return the combiner's output for the rows of one partition.
+
+        As in Hadoop, that output stays in the partition, whatever its keys are.
+        """
         ordered = self._restored(self._runs().merged(self._sortable(rows)))
         if not self._config.combiner:
             return map(aggregate.combine, decodable_slices(ordered))
@@ -106,6 +113,7 @@ class StreamTask:
     # The reduce side
 
     def _reduced(self) -> Iterator[bytes]:
+        """Sort the packs that arrive, and return the output of the user's reducer."""
         runs = self._runs()
         table = Table(self._codec, kernels.repeats, self._spec.table_bytes, runs.spill, eager=True)
         for pack in self._port.receive():
@@ -130,6 +138,7 @@ class StreamTask:
         return spill.Runs.for_task(self._codec, self._spec, self._port.spill_dir)
 
     def _sortable(self, rows: pa.Table) -> pa.Table:
+        """Return the rows with keys whose byte order is the order that the command asks for."""
         if not self._sort_specs:
             return cutting.expand_keys(rows)
         keys = arrays.whole(rows["key"])
@@ -150,7 +159,7 @@ class StreamTask:
         return repeated_lines(tables, self._config.separator(REDUCER_SEPARATOR))
 
     def _write(self, blocks: Iterable[bytes]) -> None:
-        """On Hadoop, it is Hadoop that compresses."""
+        """Write the task's output, and compress it if asked to. On a cluster Hadoop does that."""
         if self._spec.files and (suffix := self._config.suffix):
             self._port.output = COMPRESSORS[suffix](self._spec.files.output_path + suffix, "wb")
         for block in blocks:

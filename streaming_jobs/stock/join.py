@@ -1,4 +1,4 @@
-"""`mrhash join` as an ordinary mrjob job, with the same options: the stock side of `compare`.
+"""Runs `mrhash join` as an ordinary mrjob job with the same options, for `mrhash compare`.
 
 It is the usual repartition join, in which a secondary sort puts the smaller table's rows first.
 """

@@ -1,4 +1,4 @@
-"""`mrhash pagerank` as ordinary mrjob steps, with the same options: the stock side of `compare`.
+"""Runs `mrhash pagerank` as ordinary mrjob steps with the same options, for `mrhash compare`.
 
 A record is a node with its rank and its links. Counters carry the totals to the next iteration.
 """

@@ -1,4 +1,4 @@
-"""`mrhash wordcount` as a plain mrjob job with the same options: the stock side of `compare`."""
+"""Runs `mrhash wordcount` as an ordinary mrjob job with the same options, for `mrhash compare`."""
 
 import re
 from collections.abc import Iterator

@@ -1,1 +1,1 @@
-"""Reading and writing delimited text, as people save it. Every value keeps its bytes."""
+"""Reads and writes delimited text, as people save it. Every value keeps its bytes."""

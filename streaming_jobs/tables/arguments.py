@@ -1,4 +1,4 @@
-"""Argument types that the join's commands share."""
+"""Reads the command-line arguments that the joins share."""
 
 import argparse
 
@@ -8,7 +8,7 @@ SIDES: tuple[Side, Side] = ("left", "right")
 
 
 def delimiter(text: str) -> str:
-    r"""One character.
+    r"""Return the one character that an argument names.
 
     >>> delimiter(r"\t"), delimiter("tab"), delimiter(";")
     ('\t', '\t', ';')
@@ -27,6 +27,6 @@ def columns(text: str) -> list[str]:
 
 
 def key_columns(options: argparse.Namespace) -> tuple[list[str], list[str]] | None:
-    """The left's and the right's, or None if they are missing or do not pair up."""
+    """Return the left and right key columns, or None if they are missing or do not pair up."""
     left, right = options.left_on or options.on, options.right_on or options.on
     return (left, right) if left and right and len(left) == len(right) else None

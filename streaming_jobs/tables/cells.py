@@ -1,4 +1,4 @@
-"""A batch of a table's rows, in either of the two forms that a block can be read into."""
+"""Holds a batch of a table's rows, in either of the two forms that a block can be read into."""
 
 import re
 from functools import reduce
@@ -27,20 +27,21 @@ def quoted(column: pa.Array, delimiter: str) -> pa.Array:
 
 
 class ParsedCells(NamedTuple):
-    """Each column's values, without their quotes."""
+    """Rows that a parser has read, as each column's values without their quotes."""
 
     columns: list[pa.Array]
 
     def pieces(self, numbers: list[int], delimiter: str) -> list[pa.Array]:
-        """The output text of these columns, in pieces that need delimiters between them."""
+        """Return the output text of these columns, in pieces that need delimiters between them."""
         return [quoted(self.columns[number], delimiter) for number in numbers]
 
     def led_pieces(self, numbers: list[int], delimiter: str) -> list[pa.Array | bytes]:
-        """The same with a delimiter before each column, in pieces that need nothing more."""
+        """Return the output text of these columns, with a delimiter before each column."""
         pieces = self.pieces(numbers, delimiter)
         return [part for piece in pieces for part in (delimiter.encode(), piece)]
 
     def shortest(self, numbers: list[int]) -> np.ndarray:
+        """Return the length of each row's shortest cell among these columns."""
         return reduce(np.minimum, (pc.binary_length(self.columns[n]).to_numpy() for n in numbers))
 
 
@@ -55,7 +56,7 @@ class PlainCells(NamedTuple):
     def of(
         cls, text: bytes, delimiter: str, width: int, output_delimiter: str
     ) -> PlainCells | None:
-        """None unless every line has `width` cells, and nothing in them needs care."""
+        """Return the rows, or None unless every line has `width` cells and needs no parser."""
         has_quotes = b'"' in text and not delimiter == output_delimiter == "\t"
         if width == 1 or has_quotes:
             return None

@@ -1,4 +1,4 @@
-"""Working out a table's delimiter, header and key columns from its first lines."""
+"""Works out a table's delimiter, header and key columns from its first lines."""
 
 import contextlib
 import csv
@@ -31,6 +31,8 @@ class TableRequest(NamedTuple):
 
 
 class TableLayout(NamedTuple):
+    """A table's delimiter and columns, as found in one of its files."""
+
     delimiter: str
     width: int
     keys: list[int]
@@ -51,7 +53,7 @@ class TableLayout(NamedTuple):
         return TableReader(path, self.delimiter, self.width, first_line, self.is_quoted_tsv)
 
     def order_like(self, other: TableLayout, path: str) -> list[int]:
-        """For each column of `other`, the number of the same column here."""
+        """Return, for each column of `other`, the number of the same column in this layout."""
         if self.names is None or other.names is None:
             if self.width == other.width:
                 return list(range(self.width))
@@ -77,13 +79,15 @@ class JoinInput(NamedTuple):
 
 
 class TableStart(NamedTuple):
+    """What the first lines of a file show: its layout, and where its rows begin."""
+
     layout: TableLayout
     body_start: int  # the offset of the first row after any title and header
     titles: int  # how many rows stand above the header
 
 
 def sniff(head: bytes, path: str, request: TableRequest) -> TableStart | None:
-    """None if there is no row in `head`."""
+    """Work out a file's layout from its first bytes. Return None if they hold no row."""
     hint = EXCEL_HINT.match(head)
     start = hint.end() if hint else 0
     given = request.delimiter or (hint and hint[1].decode("latin-1"))
@@ -103,7 +107,7 @@ def sniff(head: bytes, path: str, request: TableRequest) -> TableStart | None:
 
 
 def looks_like_json(head: bytes, request: TableRequest) -> bool:
-    """Whether it has tabs, no header and a key in quotes, as the output of an mrjob job does."""
+    """Return whether a table has tabs, no header and a quoted key, as an mrjob job's output has."""
     cells = head.lstrip().partition(b"\n")[0].split(b"\t")
     if request.is_named or request.header or len(cells) < 2:
         return False
@@ -111,7 +115,7 @@ def looks_like_json(head: bytes, request: TableRequest) -> bool:
 
 
 def _is_quoted_tsv(head: bytes) -> bool:
-    """Whether every cell is quoted in the first row that has several, as R writes a header."""
+    """Return whether every cell is quoted in the first row that has several, as R writes it."""
     first = next((line for line in head.splitlines() if b"\t" in line.rstrip(b'\t"')), b"")
     return bool(QUOTED_TSV_ROW.fullmatch(first))
 
@@ -143,7 +147,10 @@ def _filled(row: TextRow) -> int:
 
 
 def _possible_headers(rows: list[TextRow]) -> list[int]:
-    """A title has fewer cells than the header, so these are the rows with more than any above."""
+    """Return the numbers of the rows that have more filled cells than any row above them.
+
+    A title has fewer cells than the header, so the header is one of these rows.
+    """
     most, numbers = 0, []
     for number, row in enumerate(rows):
         if _filled(row) > most:
@@ -160,6 +167,7 @@ def _find(column: str, names: list[str]) -> list[int]:
 
 
 def _by_names(samples: dict[str, list[TextRow]], path: str, request: TableRequest) -> TableStart:
+    """Choose the delimiter and the header that have all the key columns' names."""
     headers = [(d, at, rows[at]) for d, rows in samples.items() for at in _possible_headers(rows)]
     matching = [h for h in headers if all(_find(name, h[2].fields) for name in request.columns)]
     if not matching:
@@ -181,17 +189,18 @@ def _usual_width(rows: list[TextRow]) -> int:
 
 
 def _regularity(rows: list[TextRow]) -> int:
-    """How many rows this delimiter cuts into the usual number of columns, if that is several."""
+    """Return how many rows have the usual number of columns, or 0 if that number is one."""
     width = _usual_width(rows)
     return sum(len(row.fields) == width for row in rows) if width > 1 else 0
 
 
 def _after_titles(rows: list[TextRow]) -> int:
-    """The first row that is not a lone cell above wider rows."""
+    """Return the number of the first row that is not a lone cell above wider rows."""
     return next((at for at, row in enumerate(rows) if any(row.fields[1:])), 0)
 
 
 def _by_numbers(samples: dict[str, list[TextRow]], path: str, request: TableRequest) -> TableStart:
+    """Choose the delimiter that cuts the rows most evenly, for keys that are given by number."""
     best = max(map(_regularity, samples.values()))
     likely = [delimiter for delimiter, rows in samples.items() if _regularity(rows) == best]
     if best and len(likely) > 1 and "\t" not in likely:

@@ -1,4 +1,4 @@
-"""Cutting blocks of delimited text into columns.
+"""Cuts blocks of delimited text into columns.
 
 A block with no quotes needs no parser. Arrow reads one whose quotes are all in their proper places.
 Python's `csv` takes the others, and it also finds what to report about a bad row.
@@ -31,6 +31,8 @@ class OpenQuote(BadRow):
 
 
 class TextRow(NamedTuple):
+    """One row as Python's `csv` reads it, with its place in the text."""
+
     fields: list[str]
     end: int  # the offset just after it
     line: int  # the number of its first line, from 0
@@ -41,7 +43,10 @@ def is_blank(fields: list[str]) -> bool:
 
 
 def read_rows(text: bytes, delimiter: str, is_quoted_tsv: bool = False) -> Iterator[TextRow]:
-    """Each complete row, as Latin-1 so that any bytes survive. Raises csv.Error at a bad quote."""
+    """Yield each complete row, as Latin-1 so that any bytes survive.
+
+    A misplaced quote raises `csv.Error`, whose arguments are the line's number and the reason.
+    """
     lines = text.splitlines(keepends=True)
     quoting = csv.QUOTE_NONE if delimiter == "\t" and not is_quoted_tsv else csv.QUOTE_MINIMAL
     decoded = (line.decode("latin-1") for line in lines)
@@ -58,6 +63,8 @@ def read_rows(text: bytes, delimiter: str, is_quoted_tsv: bool = False) -> Itera
 
 
 class TableReader:
+    """Reads the rows of one file, and counts its lines so that an error can name one."""
+
     def __init__(
         self,
         path: str,
@@ -72,7 +79,7 @@ class TableReader:
         self._reads_quotes = delimiter != "\t" or is_quoted_tsv
 
     def cells(self, blocks: Iterable[bytes], output_delimiter: str) -> Iterator[Cells]:
-        """The rows that are not blank, a block at a time."""
+        """Yield the rows that are not blank, a block at a time."""
         rest = b""
         for block in blocks:
             text = rest + block
@@ -96,7 +103,7 @@ class TableReader:
             raise OpenQuote(f"{self._path}, line {self._line}: a quote is never closed")
 
     def parse(self, text: bytes) -> tuple[list[pa.Array], int]:
-        """The columns of the complete rows, and where the last of those ends."""
+        """Return the columns of the complete rows, and the offset where the last of those ends."""
         return self._by_arrow(text) or self._by_python(text)
 
     def _has_quotes(self, text: bytes) -> bool:
@@ -132,7 +139,10 @@ class TableReader:
         return columns, end
 
     def _last_record_end(self, text: bytes) -> int:
-        """0 unless the quotes just open and close fields, or are doubled inside them."""
+        """Return where the last complete record ends, or 0 if a quote is out of place.
+
+        A quote is in place if it opens or closes a field, or is doubled inside one.
+        """
         content = np.frombuffer(b"\n" + text + b"\n", np.uint8)
         quotes = np.flatnonzero(content == ord('"'))
         neighbours = np.concatenate([content[quotes[0::2] - 1], content[quotes[1::2] + 1]])

@@ -1,4 +1,4 @@
-"""The text of a join's rows: the key columns, the left's other columns, then the right's."""
+"""Makes the text of a join's rows: the key columns, the left's other columns, then the right's."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,6 +16,8 @@ type KeyedRows = tuple[pa.Array, pa.Array]  # each row's key, and the rest of it
 
 
 class RowFormat(NamedTuple):
+    """The delimiter and the numbers of columns in a join's output."""
+
     delimiter: str
     left_others: int  # the number of columns besides the keys
     right_others: int  # 0 for a join that prints only left rows
@@ -31,7 +33,7 @@ class RowFormat(NamedTuple):
             yield self.split(cells, list(range(layout.width)), layout.keys, side)
 
     def split(self, cells: Cells, order: list[int], keys: list[int], side: str) -> KeyedRows:
-        """Each row's key, and the rest of its output. A key with an empty column becomes null.
+        """Return each row's key and the rest of its output. A key with an empty column is null.
 
         `order` says which column of `cells` each of the table's columns is.
         """
@@ -57,6 +59,7 @@ class RowFormat(NamedTuple):
     def fields(
         self, keys: pa.Array, left: pa.Array | None, right: pa.Array | None
     ) -> list[pa.Array | bytes]:
+        """Return the pieces of the output lines, with empty columns for a side that is missing."""
         if left is None:
             padding = self._padding(self.left_others)
             left = pc.if_else(keys.is_valid(), pa.scalar(padding, pa.binary()), NOTHING)

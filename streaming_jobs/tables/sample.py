@@ -1,4 +1,4 @@
-"""Guessing which keys are most of a join's work, from a sample of each table."""
+"""Guesses which keys are most of a join's work, from a sample of each table."""
 
 import os
 from collections import Counter
@@ -18,6 +18,8 @@ LEAST_SIGHTINGS, MOST_KEYS = 8, 50
 
 
 class KeySample(NamedTuple):
+    """How often each key occurs in a sample of a table."""
+
     counts: Counter[bytes]
     scale: float  # how many of the table's rows each of the sample's stands for
 
@@ -52,7 +54,7 @@ def take(table: JoinInput, head: bytes, form: RowFormat) -> KeySample:
 
 
 def hot_keys(primary: KeySample, other: KeySample) -> dict[bytes, float]:
-    """Each with its share of the pairs."""
+    """Return the keys that make the most pairs, each with its estimated share of all pairs."""
 
     def matches(key: bytes) -> float:
         return primary.counts[key] * primary.scale if primary.counts[key] >= LEAST_SIGHTINGS else 1

@@ -1,4 +1,4 @@
-"""Reading one split of one of a table's files, which need not all be laid out alike."""
+"""Reads one split of one of a table's files, which need not all be laid out alike."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -19,10 +19,11 @@ def read_split(
     form: RowFormat,
     side: str,
 ) -> Iterator[KeyedRows]:
-    """Batches of rows, with the place in them of each column of `layout`, the first file's.
+    """Yield a split's rows in batches, with their columns in the order of the table's first file.
 
-    A split that does not start its file is read as if it began with a record, and had that layout.
-    The split before it checks the one, by ending outside quotes, and the first checks the other.
+    A split that does not start its file is assumed to begin with a record, and to have the first
+    file's layout. The split before it checks the first assumption, by ending outside quotes. The
+    file's first split checks the second.
     """
     own = layout = table.layout
     order, first_line = list(range(layout.width)), 1
