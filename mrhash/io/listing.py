@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from . import compression
 from .local_files import is_hidden
+from .storage import StoredFile
 
 type Listing = list[tuple[str, int]]  # the URI and size of each file
 
@@ -31,6 +32,15 @@ def is_skipped(name: str, inputs: list[str]) -> bool:
     return any(map(is_hidden, parts[max(depths, default=len(parts)) - 1 :]))
 
 
+def escape_glob(uri: str) -> str:
+    r"""Return a glob that matches only this path, since Hadoop takes every path as a glob.
+
+    >>> print(escape_glob("hdfs:///out[1]*"))
+    hdfs:///out\[1\]\*
+    """
+    return re.sub(r"([\\*?\[\]{}])", r"\\\1", uri)
+
+
 def _parts(uri: str) -> list[str]:
     path = re.sub(r"^[\w+.-]+:(//[^/]*)?", "", uri)
     return ["/", *(part for part in path.split("/") if part not in ("", ".", ".."))]
@@ -44,21 +54,16 @@ def visible(found: Listing, inputs: list[str]) -> Listing:
     return [(name, size) for name, size in found if not is_skipped(name, inputs)]
 
 
-def to_check(found: Listing) -> Listing:
+def to_check(found: list[StoredFile]) -> list[StoredFile]:
     """Return the files to read for damage, which Hadoop's codecs would take for the end of data."""
-    framed = sorted((size, name) for name, size in found if name.endswith(FRAMED_SUFFIXES))
-    totals = accumulate(size for size, _ in framed)
-    return [
-        *((name, size) for name, size in found if name.endswith(".bz2")),
-        *(
-            (name, size)
-            for (size, name), total in zip(framed, totals)
-            if total <= MOST_FRAMED_BYTES
-        ),
-    ]
+    framed = [file for file in found if file.uri.endswith(FRAMED_SUFFIXES)]
+    framed.sort(key=lambda file: (file.size, file.uri))
+    totals = accumulate(file.size for file in framed)
+    smallest = [file for file, total in zip(framed, totals) if total <= MOST_FRAMED_BYTES]
+    return [*(file for file in found if file.uri.endswith(".bz2")), *smallest]
 
 
-def without_empty_compressed(found: Listing) -> list[str] | None:
+def without_empty_compressed(found: list[StoredFile]) -> list[str] | None:
     """Return the files to name one by one, or None if Hadoop can be given the paths as they are.
 
     Hadoop's codecs fail on a compressed file of no bytes, and it has no setting that skips one.

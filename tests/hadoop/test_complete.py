@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from mrhash.runners.hadoop.client import Client
+from mrhash.io.hadoop_fs import HadoopStorage
 from tests.faults.scene import hanging, launched
 from tests.hadoop.test_faults import hang, with_tasks
 from tests.helpers import MRHASH, cli, run
@@ -168,7 +168,7 @@ def test_each_phase_of_pagerank_is_private(hadoop):
 
 @pytest.mark.yarn
 def test_a_private_file_leaves_its_new_parents_open(hadoop):
-    Client(["hadoop"]).put_privately("in", f"{hadoop.root}/ann/.mrhash/a")
+    HadoopStorage(["hadoop"]).put_privately("in", f"{hadoop.root}/ann/.mrhash/a")
     found = modes(*(hadoop.root + path for path in ("", "/ann", "/ann/.mrhash", "/ann/.mrhash/a")))
     assert found == ["drwxr-xr-x", "drwxr-xr-x", "drwx------", "-rw-------"]
 

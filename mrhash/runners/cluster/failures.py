@@ -3,7 +3,7 @@
 import logging
 import re
 import signal
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ...engine.reporter import FAILURE_PREFIX, Failure
 from ...errors import FileError, SplitError
@@ -11,13 +11,12 @@ from ...io.reading import is_compressed, read_split
 from ...model.plan import StockWayError
 from ...model.spec import Split
 from ...system.signals import ENDINGS
-from ..hadoop.client import Client
 from .outcome import Outcome, task_statuses
 
 log = logging.getLogger(__name__)
 
-# Hadoop unpacks archives itself, and reports a bad one without its name.
-BAD_ARCHIVE = re.compile(
+# Hadoop decompresses files itself, and reports a damaged one without its name.
+BAD_COMPRESSION = re.compile(
     r"unexpected end of|not a gzip|ZipException|DataFormatException|gzip stream|BZip2"
     r"|crc error|stream corrupted|bad block header|incorrect (header|data) check"
     r"|invalid (distance|code)",
@@ -28,22 +27,25 @@ FATAL_SIGNALS = (*ENDINGS, signal.SIGKILL, signal.SIGABRT, signal.SIGSEGV)
 
 
 def explain(
-    outcome: Outcome, client: Client, local_inputs: list[str], has_logs: bool
+    outcome: Outcome, local_inputs: list[str], fetch_logs: Callable[[str], str] | None
 ) -> str | None:
-    """The cause, or None if a task failed and only the logs on the nodes could say why."""
+    """Return why a job failed, or None if only the logs on the nodes could say.
+
+    `fetch_logs` returns an application's logs. It is None if the cluster does not gather them.
+    """
     if full := next(filter(NO_ROOM.search, outcome.errors), None):
-        return full  # the JVM's, of which its task saw only a broken pipe
+        return full  # the JVM ran out of room, and its task saw only a broken pipe
     if outcome.failure:
         return str(outcome.failure)
-    if any(map(BAD_ARCHIVE.search, outcome.errors)) and (damage := _find_damage(local_inputs)):
+    if any(map(BAD_COMPRESSION.search, outcome.errors)) and (damage := _find_damage(local_inputs)):
         return damage
 
     reported, killing = next(iter(outcome.errors), None), _killing(outcome.errors)
     if not (outcome.application_id and any("Task failed" in error for error in outcome.errors)):
         return killing or reported
-    if has_logs:
+    if fetch_logs:
         log.info("Fetching the logs of %s...", outcome.application_id)
-        logs = client.task_logs(outcome.application_id)
+        logs = fetch_logs(outcome.application_id)
         outcome.statuses |= task_statuses(logs)  # the client does not show a task's last attempt
         if cause := cause_in(logs.split("End of LogType:")):
             return cause
@@ -60,7 +62,7 @@ def _killing(errors: list[str]) -> str | None:
 
 
 def cause_in(logs: Iterable[str]) -> str | None:
-    """The clearest cause in the tasks' logs."""
+    """Return the clearest cause of failure in the tasks' logs."""
     broken = lesser = killing = None
     for text in logs:
         jvms = _line_with("Exception running child", text).rpartition(" : ")[2]
@@ -70,7 +72,7 @@ def cause_in(logs: Iterable[str]) -> str | None:
             if "BrokenPipeError" not in cause:  # or else the JVM may have failed first
                 return cause
             broken = cause
-        lesser = lesser or _bad_archive(text, jvms) or _python_traceback(text)
+        lesser = lesser or _damaged_split(text, jvms) or _python_traceback(text)
         killing = killing or _killing([jvms])
     return broken or lesser or killing
 
@@ -89,15 +91,15 @@ def _reported_failure(text: str) -> str | None:
     return str(failure) if failure else None
 
 
-def _bad_archive(text: str, error: str) -> str | None:
+def _damaged_split(text: str, error: str) -> str | None:
     split = re.search(r"Processing split: (.*):\d+\+\d+", text)
-    if split and BAD_ARCHIVE.search(error):
+    if split and BAD_COMPRESSION.search(error):
         return f"cannot read {split[1]}: it is truncated or damaged ({error})"
     return None
 
 
 def _python_traceback(text: str) -> str | None:
-    """From a task that runs the stock way."""
+    """Return the traceback in the log of a task that ran the stock way."""
     _, heading, rest = text.partition("Traceback (most recent call last)")
     return f"a task failed:\n{heading}{rest.rstrip()}" if heading else None
 

@@ -10,6 +10,7 @@ from typing import BinaryIO
 from ...engine.reporter import FAILURE_PREFIX, Failure
 from ...model.record import TaskRecord
 from ...shipping import node
+from ...system.hadoop_command import JVM_WARNING, LOG_LINE
 
 log = logging.getLogger(__name__)
 
@@ -21,11 +22,6 @@ log4j.appender.console.target=System.err
 log4j.appender.console.layout=org.apache.log4j.PatternLayout
 log4j.appender.console.layout.ConversionPattern=%d{ISO8601} %p %c{2}: %m%n
 """
-# A site's wrapper may impose its own layout even so. Most have a time, a level and the logger.
-LOG_LINE = re.compile(
-    r"\[?[\d/-]+[ T][\d:,.]+Z?\]? +(?:\[[^\]]*\] +)?\[?(TRACE|DEBUG|INFO|WARN|ERROR|FATAL)\]? "
-    r".*?(?:: | - )(.*)"
-)
 # The messages that a job cannot do without are recognised at the end of any line.
 VITAL = re.compile(
     r"(?:Running job: job_\w+|Submitted application application_\w+|Counters: \d+"
@@ -33,13 +29,6 @@ VITAL = re.compile(
 )
 COUNTER = re.compile(r"\t\t(.*)=(-?\d+)")
 TASK_STATUS = re.compile(r"PipeMapRed\.waitOutputThreads\(\): subprocess failed with code (\d+)")
-# What a JVM, or its logging, says of its own set-up.
-JVM_WARNING = re.compile(
-    r"(NOTE: )?Picked up \w*JAVA\w*OPTIONS|(OpenJDK|Java HotSpot).* VM warning|SLF4J|log4j:"
-    r"|\[[\d.,]+s\]\[warning *\]|WARNING: .*(sun\.misc\.Unsafe|java\.lang\.|org\.apache\."
-    r"|[Rr]estricted method|native-access|[Ii]llegal (reflective )?access|terminally deprecated"
-    r"|Security ?Manager|reporting this to the maintainers|time zone ID|HADOOP_\w+|YARN_\w+)"
-)
 NEWS = re.compile(r" ?map \d+% reduce \d+%|Running job: |The url to track|Task Id : ")
 MAPS_ENDED = re.compile(r" ?map 100%|map task executor complete")
 JAVA_ERROR = re.compile(

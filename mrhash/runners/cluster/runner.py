@@ -1,4 +1,8 @@
-"""The streaming command for a step on the hash engine, which mrjob writes in private methods."""
+"""What the Hadoop and EMR runners share: checking and staging input, and each step's command.
+
+mrjob does all of this in private methods. The shared code's uses of them are all in this file, and
+each override says why it is there.
+"""
 
 import os
 import shlex
@@ -10,39 +14,219 @@ from typing import Any
 
 from mrjob.parse import is_uri
 
-from ...io import local_files
+from ...engine.ports import STAGED_FOLDER
+from ...errors import FileError, MRHashError
+from ...io import compression, listing, local_files, output
+from ...io.storage import Storage, StoredFile
 from ...model.spec import VARIABLE, Plan, TaskSpec
 from ...plan.steps import plan_step
 from ...shipping import modules
 from ...shipping.choice import BundleSelector, Shipment, given_python
 from ...system import locales
 from ..base import RunnerBridge
-from . import settings
+from . import settings, staging
 from .cluster import Cluster
-from .staging import plain_name
 
 STEP_FILE = "mrhash-step-"
 BUNDLE_LINK = "mrhash-environment"
 MODULES_PATH = ":".join(f"$PWD/{modules.FOLDER}/{side}" for side in (modules.EARLY, modules.LATE))
 
 
+type Counters = dict[str, dict[str, int]]
+
+
 class ClusterBridge(RunnerBridge):
+    """The base of the runners that submit steps to Hadoop Streaming."""
+
     cluster: Cluster
+    _input_paths: list[str]
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.step_settings: dict[int, settings.StepSettings] = {}
-        self._input_bytes: int | None = None  # of the step that is about to be written
+        self.input_bytes: int | None = None  # of the step that is about to be written
+        self.names_each_input = False  # whether folders and globs were replaced by their files
         self._input_files = 0  # of the first step
+        self._on_disk: list[str] = []  # the input files on this machine
         self._staged: list[str] = []
         self._staged_uri: str | None = None
         self._step_being_written = 0
+        self._steps_done = 0
+
+    # What each runner supplies
+
+    @cached_property
+    def storage(self) -> Storage:
+        raise NotImplementedError
+
+    def is_on_this_machine(self, uri: str) -> bool:
+        return False
+
+    def can_list(self, uri: str) -> bool:
+        """Return whether `storage` should list this input."""
+        return True
+
+    def output_to_check(self) -> str | None:
+        """Return the output's URI, if `storage` should check that it is absent."""
+        raise NotImplementedError
+
+    def empty_input(self) -> str:
+        """Return an input path with no records."""
+        raise NotImplementedError
+
+    def tmp_for_tasks(self) -> str:
+        """Return the URI, with a final slash, of a temporary folder that the tasks can read."""
+        raise NotImplementedError
+
+    def uploads_at_once(self) -> bool:
+        """Return True to upload a file when it is shipped, or False if each step's client does."""
+        raise NotImplementedError
+
+    def default_python(self) -> list[str]:
+        """Return the command that starts Python on a node, unless the user names another."""
+        raise NotImplementedError
+
+    def needs_no_environment(self) -> bool:
+        """Return whether the nodes are known to have all that the tasks import."""
+        return False
+
+    def make_selector(self) -> BundleSelector:
+        raise NotImplementedError
+
+    def place_environment(self, path: str, is_named_by_hash: bool) -> str:
+        """Return the URI from which the nodes will fetch this bundle."""
+        raise NotImplementedError
+
+    # Input and output
+
+    def _check_input_paths(self) -> None:
+        """Replace mrjob's check, which starts a JVM for each path and measures nothing."""
+        self.check_inputs()
+
+    def check_inputs(self) -> None:
+        """Check and measure the input, and check that the output is absent, with one listing."""
+        paths = self._get_input_paths()
+        uris = list(filter(is_uri, paths))
+        here = list(filter(self.is_read_in_place, uris))
+        listed = [uri for uri in uris if uri not in here and self.can_list(uri)]
+        uploaded, in_place = (
+            _files_in([path for path in paths if path not in uris]),
+            _files_in(here),
+        )
+        if self.is_on_this_machine(self._output_dir) and os.path.lexists(
+            local_files.local_path(self._output_dir)
+        ):
+            raise output.already_exists(self._output_dir)
+        target = self.output_to_check()
+        found, missing = self.storage.look_at(listed, target) if listed or target else ([], [])
+        for path in missing:
+            if path != target and self._opts["check_input_paths"]:
+                raise FileError(f"Input path {path} does not exist!")
+        if target and target not in missing:
+            raise output.already_exists(target)
+        self.take_inputs([*here, *listed], uploaded, in_place, found)
+        if len(here) + len(listed) < len(uris):
+            self.input_bytes = None
+
+    def is_read_in_place(self, uri: str) -> bool:
+        """Return whether an input URI can be listed from here. Only Hadoop can expand braces."""
+        return self.is_on_this_machine(uri) and "{" not in uri
+
+    def take_inputs(
+        self, uris: list[str], uploaded: list[str], in_place: list[str], remote: list[StoredFile]
+    ) -> None:
+        """Note the size of the input, and read the local files whose damage Hadoop would miss.
+
+        The files of `uris` are either `in_place` on this machine, or `remote`.
+        """
+        found = [StoredFile(f"file://{path}", local_files.size(path)) for path in in_place] + remote
+        self._screen_inputs(uploaded, uris, found)
+        sizes = [*map(local_files.size, uploaded), *(file.size for file in found)]
+        self.input_bytes, self._input_files = sum(sizes), len(sizes)
+        self._on_disk = [*uploaded, *in_place]
+        if self._opts["check_input_paths"]:
+            for path in self._on_disk:
+                staging.check_whole(path)
+
+    def _screen_inputs(self, uploaded: list[str], uris: list[str], found: list[StoredFile]) -> None:
+        """Refuse the inputs that Hadoop would misread, and skip those that it would fail on."""
+        first, extra_args = self._get_step(0), self._opts["hadoop_extra_args"]
+        has_own_format = self._hadoop_input_format or "-inputformat" in extra_args
+        if has_own_format or first["type"] != "streaming" or "input_manifest" in first:
+            return
+        if "xz" not in str(self.known_settings(0).get("io.compression.codecs")).lower():
+            compression.refuse_for_hadoop([*uploaded, *(uri for uri, _ in found)])
+        if (kept := listing.without_empty_compressed(found)) is None:
+            return
+        others = [path for path in self._input_paths if path not in uris]
+        named = [name if local_files.is_local(name) else listing.escape_glob(name) for name in kept]
+        self._input_paths = [*others, *named] or [self.empty_input()]
+        self.names_each_input = True
+
+    def _add_input_files_for_upload(self) -> None:
+        """Keep mrjob from uploading the input files one by one, if `stage_inputs` will do it."""
+        if self.uploads_as_stock:
+            super()._add_input_files_for_upload()
+
+    def stage_inputs(self) -> None:
+        """Link the local input into one folder, and upload that unless the tasks can read it."""
+        paths = [path for path in self._get_input_paths() if not is_uri(path)]
+        if paths and not self.uploads_as_stock:
+            folder = os.path.join(self._get_local_tmp_dir(), STAGED_FOLDER)
+            self._staged = staging.stage_inputs(paths, folder)
+            self._staged_uri = self.tmp_for_tasks() + STAGED_FOLDER
+            if self._staged_uri != f"file://{folder}":
+                with local_files.unchanged(self._on_disk):
+                    self.storage.put(folder, self._staged_uri)
+
+    def fetch_output(self) -> str:
+        if self.is_on_this_machine(self._output_dir):
+            folder = local_files.local_path(self._output_dir)
+        elif not os.path.exists(folder := os.path.join(self._get_local_tmp_dir(), "fetched")):
+            self.storage.get(self._output_dir, folder)
+        return folder
+
+    def counters(self) -> list[Counters]:
+        """Return each step's counters, or raise if those of a step that succeeded are missing."""
+        counters = self.read_counters()
+        for step_num, read in enumerate(counters[: self._steps_done]):
+            if not read and self._get_step(step_num)["type"] == "streaming":
+                raise MRHashError(
+                    f"the counters of step {step_num + 1} could not be read from Hadoop's log"
+                )
+        return counters
+
+    def read_counters(self) -> list[Counters]:
+        """Return each step's counters, which are empty if its log could not be read."""
+        return list(super().counters())
+
+    # Each step's command
 
     def stock_settings(self) -> dict[str, str]:
-        """A comparison should not count the time that Hadoop's client spends asleep."""
+        """Return the settings for a stock step. A comparison should not time the client's sleep."""
         return settings.QUICK_CLIENT if self.side else {}
 
+    def known_settings(self, step_num: int) -> dict[str, str]:
+        """Return the site's settings, overridden by the user's for this step."""
+        return {**self.cluster.settings, **self.site(step_num).jobconf}
+
+    def added_settings(self, step_num: int) -> dict[str, str]:
+        """Return the settings that follow, and so override, all others of a step."""
+        added = settings.for_committer(self.plans[step_num], self.known_settings(step_num))
+        return added | (settings.SHORT_VARIABLES if self.names_each_input and not step_num else {})
+
+    def _hadoop_generic_args_for_step(self, step_num: int) -> list[str]:
+        """Put `added_settings` after mrjob's own, where they also reach jar steps."""
+        added = self.added_settings(step_num).items()
+        flags = (arg for name, text in added for arg in ("-D", f"{name}={text}"))
+        return [*super()._hadoop_generic_args_for_step(step_num), *flags]
+
     def _hadoop_streaming_jar_args(self, step_num: int) -> list[str]:
+        """Size a step as mrjob starts to write its command, when its input has been measured."""
+        return self.streaming_args(step_num)
+
+    def streaming_args(self, step_num: int) -> list[str]:
+        """Choose a step's settings, and return its arguments for Hadoop Streaming."""
         self.step_settings.pop(step_num, None)  # a second run may be a stock one
         self._step_being_written, flags = step_num, []
         if (plan := self.plans[step_num]).model != "stock":
@@ -52,7 +236,7 @@ class ClusterBridge(RunnerBridge):
                 self.cluster,
                 self.site(step_num).jobconf,
                 self.task_memory,
-                self._input_bytes if is_sized else None,
+                self.input_bytes if is_sized else None,
                 self.takes_batches(step_num),
             )
             if self._has_plain_reader(step_num):
@@ -61,7 +245,14 @@ class ClusterBridge(RunnerBridge):
         flags += ["-lazyOutput"] * plan.exact_output
         return [*super()._hadoop_streaming_jar_args(step_num), *flags]
 
+    def args_without_commands(self, step_num: int) -> list[str]:
+        """Return the arguments for a step's files, settings, input and output."""
+        inputs = [arg for uri in self._step_input_uris(step_num) for arg in ("-input", uri)]
+        shared = [*self._upload_args(), *self._hadoop_args_for_step(step_num)]
+        return [*shared, *inputs, "-output", self._step_output_uri(step_num)]
+
     def _step_input_uris(self, step_num: int) -> list[str]:
+        """Give the first step the staged folder, in place of mrjob's copy of each file."""
         return self.input_uris(step_num)
 
     def input_uris(self, step_num: int) -> list[str]:
@@ -75,14 +266,18 @@ class ClusterBridge(RunnerBridge):
         return not (is_custom or self.uploads_as_stock)
 
     def _combine_small_files(self, step_num: int) -> list[str]:
-        if step_num or not self.plans[0].spans_files or self._input_bytes is None:
+        if step_num or not self.plans[0].spans_files or self.input_bytes is None:
             return []
         jobconf = self.step_settings[0].jobconf
-        combining = settings.for_small_files(self._input_bytes, self._input_files, jobconf)
+        combining = settings.for_small_files(self.input_bytes, self._input_files, jobconf)
         jobconf.update(combining)
         return ["-inputformat", settings.COMBINING_FORMAT] if combining else []
 
     def _jobconf_for_step(self, step_num: int) -> dict[str, Any]:
+        """Add our settings, and leave out mrjob's for SORT_VALUES where the engine sorts."""
+        return self.step_jobconf(step_num)
+
+    def step_jobconf(self, step_num: int) -> dict[str, Any]:
         jobconf = {"mapreduce.input.fileinputformat.input.dir.recursive": "true"}
         jobconf.update(self.site(step_num).jobconf)
         if step_num in self.step_settings:
@@ -94,6 +289,7 @@ class ClusterBridge(RunnerBridge):
         return jobconf
 
     def _sort_values_partitioner(self) -> str | None:
+        """Leave out mrjob's partitioner for SORT_VALUES, which cannot read packs."""
         is_stock = self.plans[self._step_being_written].model == "stock"
         return super()._sort_values_partitioner() if is_stock else None
 
@@ -109,9 +305,8 @@ class ClusterBridge(RunnerBridge):
         lines = [locales.SHELL_LINE]
         # Without this, an installed setuptools adds a tenth of a second to importing mrjob.
         command = ["env", "SETUPTOOLS_USE_DISTUTILS=stdlib"]
-        if (
-            self.obstacle and self.entry.own_modules
-        ):  # `mrhash.dropin.script` is not there to add them
+        # The nodes have only mrjob, so the script of ours that adds the modules cannot run.
+        if self.obstacle and self.entry.own_modules:
             lines.append(f'export PYTHONPATH="{MODULES_PATH}${{PYTHONPATH:+:$PYTHONPATH}}"')
         stem = os.path.join(self._get_local_tmp_dir(), f"{STEP_FILE}{step_num}-{mrc}")
         if plan.model == "stock":
@@ -128,9 +323,11 @@ class ClusterBridge(RunnerBridge):
         return f"/bin/sh {self._ship(f'{stem}.sh')}"
 
     def _aliases(self) -> dict[str, str]:
-        """What files go by whose names Hadoop cannot take. A task's script links to them."""
+        """Return a plain name for each file whose own Hadoop cannot take. Tasks link to it."""
         names = () if self.uploads_at_once() else self._working_dir_mgr.name_to_path("file")
-        return {name: plain_name(name) for name in names if plain_name(name) != name}
+        return {
+            name: staging.plain_name(name) for name in names if staging.plain_name(name) != name
+        }
 
     def _ship(self, path: str) -> str:
         name = os.path.basename(path)
@@ -139,18 +336,14 @@ class ClusterBridge(RunnerBridge):
             self._copy_file_to_wd_mirror(path, name)
         return name
 
-    def uploads_at_once(self) -> bool:
-        """False if the client that submits a step uploads its files."""
-        raise NotImplementedError
-
     @property
     def uploads_as_stock(self) -> bool:
-        """Spark, jar steps and `mapper_raw` rely on the way that mrjob lays files out."""
+        """Whether mrjob uploads the files. Spark, jar steps and `mapper_raw` need its layout."""
         first = self._get_step(0)
         return self._has_spark_steps() or first["type"] != "streaming" or "input_manifest" in first
 
     def _upload_args(self) -> list[str]:
-        """With only this step's scripts, and with the environment if its tasks use that."""
+        """Ship only this step's scripts, where mrjob would ship all, and add the bundle."""
         own = f"{STEP_FILE}{self._step_being_written}-"
         named = sorted(self._working_dir_mgr.name_to_path("file").items())
         named = [
@@ -216,15 +409,6 @@ class ClusterBridge(RunnerBridge):
         local_files.size(path := local_files.local_path(which))  # raises if it is missing
         return self.place_environment(path, is_named_by_hash=False)
 
-    def default_python(self) -> list[str]:
-        raise NotImplementedError
 
-    def needs_no_environment(self) -> bool:
-        raise NotImplementedError
-
-    def make_selector(self) -> BundleSelector:
-        raise NotImplementedError
-
-    def place_environment(self, path: str, is_named_by_hash: bool) -> str:
-        """The URI that the nodes will fetch it from."""
-        raise NotImplementedError
+def _files_in(paths: list[str]) -> list[str]:
+    return [file for path in paths for file in local_files.expand(path, tidy=True)]

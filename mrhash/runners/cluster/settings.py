@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from mrjob.compat import jobconf_from_dict
 
+from ...io.partfile import COMMITTER_SETTING, STANDARD_COMMITTER, speculation_setting
 from ...model.spec import COMBINED_SETTING, DEFAULT_MEMORY, MB, Plan
 from ...plan import sizing
 from ...system.jvm import JVM_BYTES
@@ -98,6 +99,23 @@ def for_step(
     if plan.whole_files:
         jobconf[SPLIT_SETTINGS[0]] = str(1 << 62)
     return StepSettings(jobconf, memory)
+
+
+def for_committer(plan: Plan, known: dict[str, str]) -> dict[str, str]:
+    """Return the settings that get the parts which tasks write themselves into the output.
+
+    `known` has the site's and the user's settings. A committer that they name is kept. The tasks
+    then publish their own parts, which is safe only if one attempt runs at a time. Otherwise
+    Hadoop's own committer is asked for by name, since a site may have a direct one that the
+    launcher cannot see, as EMR does for S3.
+    """
+    if not plan.exact_output:
+        return {}
+    if known.get(COMMITTER_SETTING, STANDARD_COMMITTER) != STANDARD_COMMITTER:
+        return {speculation_setting(is_map=not plan.shuffles): "false"}
+    systems = ("EmrFileSystem", "NativeS3FileSystem")
+    direct = {f"mapred.output.direct.{system}": "false" for system in systems}
+    return {COMMITTER_SETTING: STANDARD_COMMITTER, **direct}
 
 
 def changes_reading(users: dict[str, str]) -> bool:

@@ -3,11 +3,11 @@
 import os
 import re
 import uuid
-from collections import deque
 
 from ...errors import FileError
-from ...io import bzip2, compression, local_files
-from ...io.reading import read_stream
+from ...io import compression, local_files
+from ...io.hadoop_fs import check_stream
+from ...io.listing import FRAMED_SUFFIXES
 
 # Hadoop reads a shipped file's path as a list, a URI, a glob and a word of shell code in turn.
 UNUSABLE = re.compile(r"""[\x00-\x20,:#%"'`$\\*?\[\]{}<>^|]""")
@@ -21,21 +21,14 @@ def link(source: str, path: str) -> None:
         raise FileError(f"{source} is not a file")
 
 
-def check_bzip2(path: str) -> None:
-    with open(path, "rb") as file:
-        bzip2.check(read_stream(file), path)
-
-
 def check_whole(path: str) -> None:
-    """Raise if Hadoop would misread a local file, or pass over its damage without a word."""
+    """Raise if Hadoop would misread a local file, or silently skip a damaged part of it."""
     compression.refuse_for_hadoop([path])
-    if path.endswith(".bz2"):
-        check_bzip2(path)
-    elif path.endswith((".snappy", ".lz4", ".zst")):
+    if path.endswith((".bz2", *FRAMED_SUFFIXES)):
         with open(path, "rb") as file:
             if path.endswith(".lz4") and file.peek().startswith(compression.LZ4_FRAME_START):
                 raise FileError(f"Hadoop cannot read the `lz4` command's format: unpack {path}")
-            deque(compression.decode(file, path), maxlen=0)
+            check_stream(file, path)
 
 
 def stage_inputs(paths: list[str], folder: str) -> list[str]:
@@ -57,17 +50,8 @@ def stage_inputs(paths: list[str], folder: str) -> list[str]:
     return [match.rstrip("/") for match in matches]
 
 
-def escape_glob(uri: str) -> str:
-    r"""`hadoop fs` takes every path as a glob.
-
-    >>> print(escape_glob("hdfs:///out[1]*"))
-    hdfs:///out\[1\]\*
-    """
-    return re.sub(r"([\\*?\[\]{}])", r"\\\1", uri)
-
-
 def as_one_input(uri: str) -> str:
-    r"""A comma separates the paths of an `-input`, except between braces.
+    r"""Escape the commas in a path, which would otherwise separate the paths of an `-input`.
 
     >>> print(as_one_input("hdfs:///a,b/{c,d}"))
     hdfs:///a{\,}b/{c,d}
@@ -76,7 +60,7 @@ def as_one_input(uri: str) -> str:
 
 
 def plain_name(name: str) -> str:
-    """A name that `-files` can take, and that differs wherever the names given do.
+    """Return a name that `-files` can take. Different names give different results.
 
     >>> plain_name("job.py"), plain_name("my job.py")
     ('job.py', 'mrhash-my=20job.py')
@@ -86,7 +70,7 @@ def plain_name(name: str) -> str:
 
 
 def plain_way_to(folder: str) -> str | None:
-    """A new link to a folder whose own path Hadoop cannot take. None if it needs none."""
+    """Make a link to a folder whose path Hadoop cannot take. Return None if it can take it."""
     if not UNUSABLE.search(folder):
         return None
     os.makedirs(folder, exist_ok=True)

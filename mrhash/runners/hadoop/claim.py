@@ -7,7 +7,8 @@ start within those seconds both pass, and then mix their parts.
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from mrjob.hadoop import fully_qualify_hdfs_path
 
@@ -19,6 +20,7 @@ from ..cluster.cluster import Cluster
 
 @contextmanager
 def claiming(uri: str, cluster: Cluster) -> Iterator[None]:
+    """Hold a lock on an output for the block, or raise if another launcher holds it."""
     system = cluster.settings.get("fs.defaultFS", "hdfs://").removesuffix("/")
     place = os.path.normpath(fully_qualify_hdfs_path(uri).replace("hdfs:///", f"{system}/", 1))
     name = f"output-{hashlib.sha256(os.fsencode(place)).hexdigest()[:32]}.lock"
@@ -30,10 +32,5 @@ def claiming(uri: str, cluster: Cluster) -> Iterator[None]:
         else:
             output.lock(file.fileno(), uri)
             stack.enter_context(watcher.if_killed(watcher.removal(file.name)))
-            stack.callback(_remove, file.name)
+            stack.callback(Path(file.name).unlink, missing_ok=True)
         yield
-
-
-def _remove(path: str) -> None:
-    with suppress(FileNotFoundError):
-        os.remove(path)

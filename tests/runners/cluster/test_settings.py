@@ -84,8 +84,8 @@ def test_a_mapper_that_may_keep_state_has_none_of_our_split_settings(batches):
 def test_a_bzip2_file_must_start_and_end_properly(text, tmp_path):
     path, good = tmp_path / "a.bz2", bz2.compress(text) * 2
     path.write_bytes(good)
-    staging.check_bzip2(str(path))
+    staging.check_whole(str(path))
     for bad in (good[:-1], good + good[:8], b"plain text", good[:5] + b"?" + good[6:]):
         path.write_bytes(bad)
         with pytest.raises(FileError, match="truncated or damaged"):
-            staging.check_bzip2(str(path))
+            staging.check_whole(str(path))

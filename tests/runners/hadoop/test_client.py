@@ -5,6 +5,7 @@ import io
 import pytest
 
 from mrhash.errors import FileError
+from mrhash.io.hadoop_fs import HadoopStorage
 from mrhash.runners.cluster import failures
 from mrhash.runners.cluster.outcome import Outcome
 from mrhash.runners.hadoop.client import Client
@@ -59,7 +60,7 @@ def test_a_jvms_warnings_are_not_shown_but_a_tasks_are(tmp_path):
     assert not outcome.errors and shown == "WARNING: row 7 is short\n"
     said = "\n".join(["rm: no way", *JVM_WARNINGS])
     with pytest.raises(FileError, match=r"failed: rm: no way$"):
-        Client([script(tmp_path / "hadoop", f"echo '{said}' >&2; exit 1")]).fs("-rm", "a")
+        HadoopStorage([script(tmp_path / "hadoop", f"echo '{said}' >&2; exit 1")]).fs("-rm", "a")
 
 
 @pytest.mark.parametrize(("status", "ending"), [(76, "cut there"), (77, "stock way"), (1, "None")])
@@ -75,12 +76,12 @@ def test_only_a_hidden_folder_may_be_unreadable(folder, tmp_path):
     listed = [f"-rw-r--r--   1 u g 5 2027-01-02 10:00 hdfs:///_lake/in/{name}" for name in names]
     denied = f'ls: Permission denied: user=u, access=READ_EXECUTE, inode="/_lake/{folder}":h:g:d'
     code = "echo '{}'; echo '{}' >&2; exit 1".format("\n".join(listed), denied)
-    client = Client([script(tmp_path / "hadoop", code)])
+    storage = HadoopStorage([script(tmp_path / "hadoop", code)])
     if folder == "in/2027":
         with pytest.raises(FileError, match="Permission denied"):
-            client.list_files("hdfs:///_lake/in")
+            storage.list_files("hdfs:///_lake/in")
     else:
-        found = client.list_files("hdfs:///_lake/in")
+        found = storage.list_files("hdfs:///_lake/in")
         assert found == [("hdfs:///_lake/in/a", 5), ("hdfs:///_lake/in/day/c", 5)]
 
 
