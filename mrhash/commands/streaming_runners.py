@@ -179,7 +179,7 @@ class OnHadoop(OnCluster):
             on_disk, missing = self.files_on_disk(0) or [], []
         else:
             with suppress(FileError):
-                remote, missing = self.client.look_at(uris, None)
+                remote, missing = self.storage.look_at(uris, None)
         if not missing:
             self.take_inputs(self._input_paths, [], on_disk, remote)
         if self.plans[0].model != "stock" and self._may_write_own_parts():
@@ -194,7 +194,7 @@ class OnHadoop(OnCluster):
         if self.is_on_this_machine(folder):
             return True
         system = folder if is_uri(folder) else self.cluster.settings.get("fs.defaultFS", "")
-        return system.startswith("hdfs:") and (self._input_bytes or 0) >= LEAST_INPUT_FOR_OWN_PARTS
+        return system.startswith("hdfs:") and (self.input_bytes or 0) >= LEAST_INPUT_FOR_OWN_PARTS
 
     def has_checked_output(self) -> bool:
         """Another -outputformat need not mind if it exists."""

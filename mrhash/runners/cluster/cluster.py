@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from ...io.site_files import read_settings as read_settings
 from ...io.site_files import site_settings
 from ...skew.job_state import ask, resource_managers
 

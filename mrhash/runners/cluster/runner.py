@@ -17,12 +17,12 @@ from mrjob.parse import is_uri
 from ...engine.ports import STAGED_FOLDER
 from ...errors import FileError, MRHashError
 from ...io import compression, listing, local_files, output
-from ...io.storage import Storage, StoredFile
+from ...io.storage import ClusterStorage, StoredFile
 from ...model.spec import VARIABLE, Plan, TaskSpec
-from ...plan.steps import plan_step
 from ...shipping import modules
 from ...shipping.choice import BundleSelector, Shipment, given_python
 from ...system import locales
+from ...task.steps import plan_step, step_of
 from ..base import RunnerBridge
 from . import settings, staging
 from .cluster import Cluster
@@ -38,6 +38,7 @@ type Counters = dict[str, dict[str, int]]
 class ClusterBridge(RunnerBridge):
     """The base of the runners that submit steps to Hadoop Streaming."""
 
+    is_cluster = True
     cluster: Cluster
     _input_paths: list[str]
 
@@ -56,7 +57,7 @@ class ClusterBridge(RunnerBridge):
     # What each runner supplies
 
     @cached_property
-    def storage(self) -> Storage:
+    def storage(self) -> ClusterStorage:
         raise NotImplementedError
 
     def is_on_this_machine(self, uri: str) -> bool:
@@ -376,7 +377,7 @@ class ClusterBridge(RunnerBridge):
         """The bundle that mrhash has built, or None if tasks need none or were given one."""
         if (self._opts["environment"] or "auto") != "auto" or self.needs_no_environment():
             return None
-        is_command = hasattr(self.job.steps()[0], "run_task")  # which Hadoop can run by itself
+        is_command = step_of(self.job, 0).is_command  # which Hadoop can run by itself
         needs_engine = self.imports.has_mrhash or not self.entry.is_plain_script
         return self.selector.shipment(self.imports, needs_engine and not is_command)
 
