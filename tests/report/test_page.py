@@ -77,7 +77,7 @@ def test_a_comparison_of_five_tasks_keeps_markup_as_text(tmp_path):
     bars, _, elements, text = in_chromium(tmp_path)
     assert (bars, elements) == (5 + 1, 0)  # the tasks, and one partition
     assert f"job.py {MARKUP}" in text and f'only stock:  "{MARKUP}"' in text
-    assert "Step 1. fold: " in text and "wall seconds" in text
+    assert "Step 1. group: " in text and "wall seconds" in text
 
 
 def test_five_thousand_tasks_fit_on_a_screen_or_two(tmp_path):
