@@ -29,8 +29,8 @@ from ...system.signals import ENDINGS, heeded_endings
 # An interpreter and its libraries read these as they start, so a server suits only their values.
 START_UP_VARIABLES = re.compile(r"PYTHON|LANG|(LC|LD|DYLD|ARROW|NPY|OMP|OPENBLAS|MALLOC)_")
 SERVE = (
-    "import sys; sys.path.insert(0, sys.argv[1]); from mrhash.runners import forkserver; "
-    "forkserver.serve(forkserver.Connection(int(sys.argv[2])))"
+    f"import sys; sys.path.insert(0, sys.argv[1]); from {__name__} import Connection, serve; "
+    "serve(Connection(int(sys.argv[2])))"
 )
 
 
