@@ -110,6 +110,12 @@ class Inputs:
                 start = compression.head(stream, path, 2 * reading.BLOCK_BYTES)
         return b"".join(_as_blocks(iter([start]), path))
 
+    def temporary_file(self, text: str) -> str:
+        """Write a private file, and return its path. It lasts as long as this object."""
+        with tempfile.NamedTemporaryFile("w", dir=self._copies.name, delete=False) as file:
+            file.write(text)
+        return file.name
+
     def task_memory(self) -> int:
         """The bytes that a task may use, for sizing its share of the input."""
         given = getattr(self._job.options, "mrhash_task_memory", None)

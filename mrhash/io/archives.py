@@ -20,9 +20,11 @@ def unpack(path: str, folder: str) -> None:
         if tarfile.is_tarfile(path):
             with tarfile.open(path) as tar:
                 tar.extractall(folder, filter=_checked)
-        else:
+        elif zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
                 archive.extractall(folder)
+        else:
+            raise tarfile.ReadError("Unknown archive type")
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, KeyError) as error:
         raise FileError(f"cannot unpack {path}: {error}") from None
 

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def standard_uri(path: str) -> str:
-    """Hadoop prints `file:/a` and `hdfs:/a`, which mrjob would take for relative paths.
+    """Add the slashes that Hadoop leaves out of a URI, or mrjob would see a relative path.
 
     >>> standard_uri("file:/a"), standard_uri("hdfs://name/a"), standard_uri("a:/b")
     ('file:///a', 'hdfs://name/a', 'a:/b')
@@ -61,7 +61,7 @@ def local_path(path: str) -> str:
 
 
 def is_hidden(name: str) -> bool:
-    """Hadoop's rule, which covers `_SUCCESS` and checksum files."""
+    """Return whether Hadoop skips a name, as it does `_SUCCESS` and checksum files."""
     return name.startswith(("_", "."))
 
 
@@ -88,7 +88,8 @@ def expand(path: str, tidy: bool = False) -> list[str]:
     return sorted(files) if tidy else files
 
 
-def _walk(path: str) -> Iterator[str]:
+def _walk(path: str, level: int = logging.INFO) -> Iterator[str]:
+    """Yield a file, or the files below a folder. Hidden names are logged at this level."""
     if not os.path.isdir(path):
         yield path
         return
@@ -98,18 +99,14 @@ def _walk(path: str) -> Iterator[str]:
 
     for folder, folders, names in os.walk(path, onerror=refuse, followlinks=True):
         if hidden := sorted(filter(is_hidden, folders + names)):
-            log.info("Skipping hidden files in %s: %s", folder, ", ".join(hidden[:5]))
+            log.log(level, "Skipping hidden files in %s: %s", folder, ", ".join(hidden[:5]))
         folders[:], names = ([n for n in some if not is_hidden(n)] for some in (folders, names))
         yield from (os.path.join(folder, name) for name in names)
 
 
 def parts(folder: str) -> list[str]:
-    """The output files of a step, in name order."""
-    found = glob.glob(os.path.join(glob.escape(folder), "**"), recursive=True)
-    visible = (
-        p for p in found if not any(map(is_hidden, os.path.relpath(p, folder).split(os.sep)))
-    )
-    return sorted(path for path in visible if os.path.isfile(path))
+    """Return the output files of a step, in name order."""
+    return sorted(filter(os.path.isfile, _walk(folder, logging.DEBUG)))
 
 
 class LocalStorage(Storage):

@@ -24,7 +24,7 @@ def is_in_use(folder: str) -> FileError:
 
 
 def require_empty(folder: str) -> None:
-    """It may hold a draft, which `all_or_nothing` then looks into."""
+    """Raise if the path is in use. Drafts are allowed, since `all_or_nothing` deals with those."""
     if os.path.lexists(folder) and not (
         os.path.isdir(folder) and all(name.startswith(DRAFT_PREFIX) for name in os.listdir(folder))
     ):
@@ -32,14 +32,14 @@ def require_empty(folder: str) -> None:
 
 
 def require_absent(folder: str) -> None:
-    """Hadoop's rule, under which even an empty folder is refused."""
+    """Raise if the path exists. Like Hadoop, this refuses even an empty folder."""
     require_empty(folder)
     if os.path.isdir(folder) and not os.listdir(folder):
         raise already_exists(folder)
 
 
 def lock(descriptor: int, output: str) -> bool:
-    """Claim an output until the descriptor is closed. False if its file system has no locks."""
+    """Lock an output until the descriptor is closed. Return False where there are no locks."""
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -79,7 +79,7 @@ def removed_on_failure(folders: list[str]) -> Iterator[None]:
 
 @contextmanager
 def _claimed(folder: str, draft: str) -> Iterator[None]:
-    """Make the draft, as the only job that writes here. Any other draft is a dead job's."""
+    """Lock the folder and make the draft. Any other draft is a dead job's, and is removed."""
     is_new, descriptor = not os.path.exists(folder), None
     try:
         try:
@@ -106,7 +106,7 @@ def _claimed(folder: str, draft: str) -> Iterator[None]:
 
 
 def _publish(parts: str, folder: str) -> None:
-    """Once the first part has moved, so do the rest, whatever ends this process."""
+    """Move the parts into the folder. If this process is killed, the watcher moves the rest."""
     move_the_rest = ["find", parts, "-mindepth", "1", "-maxdepth", "1"]
     move_the_rest += ["-exec", "mv", "{}", folder, ";"]
     names = sorted(os.listdir(parts), key=local_files.is_hidden)  # _SUCCESS goes last

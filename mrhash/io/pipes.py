@@ -1,13 +1,14 @@
 """Copying standard input and other pipes to files, so that tasks can read them."""
 
 import hashlib
+import io
 import logging
 import os
 import shutil
 import threading
+from collections.abc import Iterable
 from contextlib import ExitStack
 from queue import SimpleQueue
-from typing import Any
 
 from ..model.record import Side
 
@@ -15,15 +16,15 @@ log = logging.getLogger(__name__)
 
 
 def is_pipe(path: str) -> bool:
-    """Whether it can be read only once, or only by this process."""
+    """Return whether a path can be read only once, or only by this process."""
     is_special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
     # The kernel makes these files up as they are read, so their sizes mean nothing.
     is_special = is_special or (path.startswith(("/proc/", "/sys/")) and os.path.isfile(path))
     return path == "-" or is_special or path.startswith(("/dev/stdin", "/dev/fd/"))
 
 
-def copy_pipe(pipe: str, stdin: Any, folder: str) -> str:
-    """A file of what is in a pipe. It is made once, and both sides of a comparison share it."""
+def copy_pipe(pipe: str, stdin: Iterable[bytes], folder: str) -> str:
+    """Copy a pipe to a file, once, and return its path. Both sides of a comparison share it."""
     side = Side.current()
     digest = hashlib.sha256(os.fsencode(pipe)).hexdigest()[:12]
     name = "STDIN" if pipe == "-" else f"pipe-{digest}-{os.path.basename(pipe)[-100:]}"
@@ -32,14 +33,14 @@ def copy_pipe(pipe: str, stdin: Any, folder: str) -> str:
         log.info("reading from %s", "STDIN" if pipe == "-" else pipe)
         with open(path, "wb") as copy, ExitStack() as stack:
             source = stdin if pipe == "-" else stack.enter_context(open(pipe, "rb"))
-            if hasattr(source, "read"):
+            if isinstance(source, io.Reader):
                 shutil.copyfileobj(source, copy)
             else:  # a test may pass a list of lines
                 copy.writelines(line.removesuffix(b"\n") + b"\n" for line in source)
     return path
 
 
-def copy_pipes(paths: list[str], stdin: Any, folder: str) -> list[str]:
+def copy_pipes(paths: list[str], stdin: Iterable[bytes], folder: str) -> list[str]:
     """Return the paths, with each pipe replaced by a file of its content.
 
     The pipes are read at the same time, since one process such as `tee` may be writing them all.

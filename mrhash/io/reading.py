@@ -7,26 +7,28 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import chain
-from typing import Any
+from typing import BinaryIO
 
 from ..errors import FileError
 from ..model.spec import MB
-from ..model.split import Split, Stamp, StampedFile, stamp_of
+from ..model.split import Split, Stamp, StampedFile, reporting_os_errors, stamp_of
 from . import compression
 from .compression import is_compressed as is_compressed
+
+type OpenFile = StampedFile | BinaryIO
 
 BLOCK_BYTES = compression.CHUNK_BYTES
 # Arrow's offsets are 32-bit. Hadoop's own limit is about the same.
 LONGEST_LINE_BYTES = 1 << 30
-# A task holds a line as chunks, as a block, as text and as output, so it may be this share of the
-# task's memory. However little that is, the lines that people really have are let through.
+# A task holds a line four times: as chunks, as a block, as text and as output. So a line may take
+# this share of the task's memory. A line of up to the second size is allowed in any task.
 LINE_SHARE, ALWAYS_ALLOWED_BYTES = 1 / 4, 64 * MB
 _longest_line = LONGEST_LINE_BYTES
 
 COMPRESSION_RATIO = 4  # about what gzip and bzip2 achieve on text
 
 _UNPACK = "data: unpack it, or pass it under a name that ends in"
-# How files start that are not UTF-8 text. No pattern matches text that merely starts with "ORC".
+# The first bytes of files that are not UTF-8 text. Text that only starts with "ORC" does not match.
 NOT_UTF8 = {
     re.compile(pattern, re.DOTALL): problem
     for pattern, problem in {
@@ -50,21 +52,25 @@ NOT_UTF8 = {
 
 
 def size(path: str) -> int:
-    try:
+    with reporting_os_errors(path):
         return os.path.getsize(path)
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from None
 
 
 def stored_size(split: Split) -> int:
+    """Return how many bytes of its file a split covers."""
     if split.length is not None:
         return split.length
     return (Stamp(*split.stamp).size if split.stamp else size(split.path)) - split.start
 
 
 def text_size(split: Split) -> int:
-    """About how many bytes a split holds once it is unpacked."""
-    return stored_size(split) * (COMPRESSION_RATIO if is_compressed(split.path) else 1)
+    """Estimate how many bytes a split holds once it is decompressed."""
+    return stored_size(split) * expansion(split.path)
+
+
+def expansion(name: str) -> int:
+    """Estimate how many bytes of text each stored byte of a file holds."""
+    return COMPRESSION_RATIO if is_compressed(name) else 1
 
 
 def read_stream(stream: compression.Readable, length: int | None = None) -> Iterator[bytes]:
@@ -75,7 +81,7 @@ def read_stream(stream: compression.Readable, length: int | None = None) -> Iter
 
 
 def _ahead(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Unpack each chunk on another core, while the one before it is in use."""
+    """Yield the chunks, decoding each on another core while the one before it is in use."""
     with ThreadPoolExecutor(1) as thread:
         chunk = next(chunks, b"")
         while len(chunk) == BLOCK_BYTES:  # so a small file starts no thread
@@ -85,21 +91,19 @@ def _ahead(chunks: Iterator[bytes]) -> Iterator[bytes]:
     yield from filter(None, chain([chunk], chunks))
 
 
-def read_split(split: Split, on_open: Callable[[Any], None] | None = None) -> Iterator[bytes]:
+def read_split(split: Split, on_open: Callable[[OpenFile], None] | None = None) -> Iterator[bytes]:
     """Yield the bytes of a split, decoded if its file is compressed.
 
     It raises if the file is damaged, or has done anything but grow since the split was planned.
     `on_open` is given the open file, whose position shows how much has been read.
     """
     with ExitStack() as stack:
-        file: Any
+        file: OpenFile
         if stamp := split.stamp or stamp_of(split.path):
             file = StampedFile(split.path, stamp, split.start)
         else:
-            try:
+            with reporting_os_errors(split.path):
                 file = stack.enter_context(open(split.path, "rb"))
-            except OSError as error:
-                raise FileError(f"cannot read {split.path}: {error.strerror}") from None
         if on_open:
             on_open(file)
         if is_compressed(split.path):
@@ -129,7 +133,7 @@ def blocks(chunks: Iterable[bytes], name: str, breaks: bytes = b"") -> Iterator[
     held: list[bytes | memoryview] = []
     held_bytes = 0
     for chunk in chunks:
-        # The last byte is passed over because it could be the CR of a CRLF.
+        # The last byte is skipped because it could be the CR of a CRLF.
         end = chunk.rfind(b"\n") + 1 or max((chunk.rfind(b, 0, -1) + 1 for b in breaks), default=0)
         if end:
             block = b"".join([*held, memoryview(chunk)[:end]])
@@ -159,7 +163,7 @@ def check_start(start: bytes, name: str) -> None:
 
 
 def gathered(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Small blocks, as from small files, put together with a line break after each.
+    """Yield the blocks, joining small ones so that each of those ends in a line break.
 
     >>> list(gathered([b"a", b"b\\n"]))
     [b'a\\nb\\n']
@@ -179,18 +183,19 @@ def gathered(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def universal_newlines(block: bytes) -> bytes:
+    """Return the block with each CRLF and each lone CR replaced by LF."""
     return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
 
 
 def hadoop_lines(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
-    """LF, CRLF and a lone CR all end a line, and become LF. The last line gets one too."""
+    """Yield blocks in which every line, even the last, ends in LF. CRLF and CR become LF."""
     for block in blocks(chunks, name, breaks=b"\r"):
         block = universal_newlines(block)
         yield block if block.endswith(b"\n") else block + b"\n"
 
 
 def hadoop_input(chunks: Iterator[bytes], name: str, starts_file: bool) -> Iterator[bytes]:
-    """A split as Hadoop passes it to a mapper."""
+    """Yield a split's lines as Hadoop passes them to a mapper, without a byte order mark."""
     first = next(chunks, b"")
     first = first.removeprefix(codecs.BOM_UTF8) if starts_file else first
     yield from hadoop_lines(chain([first], chunks), name)

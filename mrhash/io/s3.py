@@ -35,13 +35,21 @@ class S3Storage(ClusterStorage):
         self._fs, self._client = fs, fs.make_s3_client()
 
     def list_files(self, *paths: str) -> list[StoredFile]:
-        files = []
-        for path in paths:
+        files, missing = self.look_at(list(paths), None)
+        if missing:
+            raise FileError(f"Input path {missing[0]} does not exist!")
+        return files
+
+    def look_at(self, inputs: list[str], output: str | None) -> tuple[list[StoredFile], list[str]]:
+        files, missing = [], []
+        for path in inputs:
             with reporting_aws_errors(f"cannot list {path}"):
                 if not (found := list(self.find(path))):
-                    raise FileError(f"Input path {path} does not exist!")
+                    missing.append(path)
             files += [file for file in found if not listing.is_skipped(file.uri, [path])]
-        return files
+        if output and not any(map(self._fs.exists, _with_marker(output))):
+            missing.append(output)
+        return files, missing
 
     def find(self, uri: str) -> Iterator[StoredFile]:
         """Yield every file in a path, folder or glob, even a hidden one. A * stops at a /."""
@@ -55,10 +63,6 @@ class S3Storage(ClusterStorage):
             is_match = len(parts) >= len(wanted) and all(map(fnmatchcase, parts, wanted))
             if is_match and not each["Key"].endswith(("/", FOLDER_MARKER)):
                 yield StoredFile(f"{scheme}://{bucket}/{each['Key']}", each["Size"])
-
-    def exists(self, uri: str) -> bool:
-        """Return whether Hadoop would find a file or a folder here, even an empty one."""
-        return bool(self._fs.exists(uri) or self._fs.exists(uri.rstrip("/") + FOLDER_MARKER))
 
     @contextmanager
     def open(self, uri: str) -> Iterator[Readable]:
@@ -86,5 +90,9 @@ class S3Storage(ClusterStorage):
 
     @reporting_aws_errors()
     def remove(self, uri: str) -> None:
-        self._fs.rm(uri)
-        self._fs.rm(uri.rstrip("/") + FOLDER_MARKER)
+        for each in _with_marker(uri):
+            self._fs.rm(each)
+
+
+def _with_marker(folder: str) -> list[str]:
+    return [folder, folder.rstrip("/") + FOLDER_MARKER]

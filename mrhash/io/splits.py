@@ -3,12 +3,12 @@
 import itertools
 from collections.abc import Iterator
 
-from ..errors import FileError
-from ..model.split import Split, stamp_of
-from .reading import is_compressed, size, stored_size, text_size
+from ..model.split import Split, reporting_os_errors, stamp_of
+from .compression import is_compressed
+from .reading import size, stored_size, text_size
 
-HADOOP_BLOCK_BYTES = 32 << 20  # what Hadoop takes the blocks of a local file to be
-HADOOP_SLOP = 0.1  # its last split of a file may be this much larger than the others
+HADOOP_BLOCK_BYTES = 32 << 20  # the block size that Hadoop assumes for a local file
+HADOOP_SLOP = 0.1  # the last split of a file may be this much larger than the others
 
 
 def _whole(path: str) -> Split:
@@ -29,18 +29,16 @@ def _cut(file: Split, first_bytes: int, later_bytes: int) -> Iterator[Split]:
 
 
 def _line_end(path: str, position: int) -> int:
-    try:
-        with open(path, "rb") as file:
-            file.seek(position)
-            while (piece := file.readline(1 << 20)) and not piece.endswith(b"\n"):
-                pass
-            return file.tell()
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from None
+    """Return the offset just after the line that holds this position."""
+    with reporting_os_errors(path), open(path, "rb") as file:
+        file.seek(position)
+        while (piece := file.readline(1 << 20)) and not piece.endswith(b"\n"):
+            pass
+        return file.tell()
 
 
 def stock_splits(paths: list[str], cores: int) -> list[list[Split]]:
-    """One split for each task, cut exactly where mrjob cuts: the mapper may carry state."""
+    """Return one split for each task, cut where mrjob cuts, since a mapper may carry state."""
     whole = [path for path in paths if path.endswith(".gz")]
     plain_bytes = sum(map(size, paths)) - sum(map(size, whole))
     split_bytes = plain_bytes // max(2 * cores - len(whole), 1)
@@ -48,7 +46,10 @@ def stock_splits(paths: list[str], cores: int) -> list[list[Split]]:
 
 
 def hadoop_splits(paths: list[str], split_bytes: int) -> list[list[Split]]:
-    """As Hadoop cuts and orders them. A line that starts at a cut goes to the split before."""
+    """Return one split for each task, as Hadoop would cut and order them.
+
+    A line that starts exactly at a cut belongs to the split before the cut.
+    """
     splits = []
     for file in map(_whole, paths):
         total = stored_size(file)
@@ -65,11 +66,12 @@ def hadoop_splits(paths: list[str], split_bytes: int) -> list[list[Split]]:
 
 
 def line_splits(path: str) -> list[list[Split]]:
+    """Return one task for each line of a file."""
     return [[split] for split in _cut(_whole(path), 1, 1)] if size(path) else []
 
 
 def even_splits(paths: list[str], tasks: int, whole: bool = False) -> list[list[Split]]:
-    """About equal work for each task, in the order of the input. Small files share a task."""
+    """Return about equal work for each task, in the input's order. Small files share a task."""
     files = list(map(_whole, paths))
     share = max(1, -(-sum(map(text_size, files)) // tasks))
     shares: list[list[Split]] = [[] for _ in range(tasks)]

@@ -29,6 +29,12 @@ class Storage(Protocol):
 class ClusterStorage(Storage, Protocol):
     """A place that a cluster's nodes share, so that a job's files are copied to it and back."""
 
+    def look_at(self, inputs: list[str], output: str | None) -> tuple[list[StoredFile], list[str]]:
+        """Return the files that a job would read, and the paths given that name nothing.
+
+        The output is checked in the same call because each call to Hadoop starts a JVM.
+        """
+
     def put(self, path: str, uri: str) -> None:
         """Copy a file or a folder here from this machine."""
 

@@ -1,4 +1,4 @@
-"""A mapper's share of one input file, and the proof that the file is still the one planned for."""
+"""A mapper's share of one input file, and checks that the file has not changed since."""
 
 import os
 import stat
@@ -17,7 +17,7 @@ APPEND_SECONDS = 0.1
 
 
 class Stamp(NamedTuple):
-    """What a file was like when the job was planned."""
+    """A record of what a file was like when the job was planned."""
 
     size: int
     inode: int
@@ -27,7 +27,7 @@ class Stamp(NamedTuple):
 
 
 class Split(NamedTuple):
-    """Whole lines of one file. With no length, it runs to the end that its stamp gives."""
+    """A run of whole lines in one file. With no length, it ends where the stamp says."""
 
     path: str
     start: int = 0
@@ -47,15 +47,13 @@ def reporting_os_errors(path: str) -> Iterator[None]:
 
 
 def stamp_of(path: str) -> Stamp | None:
-    """Describe a file as it is now. A pipe or a device has no stamp."""
-    try:
+    """Return the stamp of a file as it is now, or None for a pipe or a device."""
+    with reporting_os_errors(path):
         if not stat.S_ISREG(os.stat(path).st_mode):
             return None
         with open(path, "rb", 0) as file:
             now = os.fstat(file.fileno())
             checksum = _checksum(file.fileno(), now.st_size)
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from None
     return Stamp(now.st_size, now.st_ino, now.st_mtime_ns, now.st_ctime_ns, checksum)
 
 
@@ -85,7 +83,8 @@ class StampedFile:
     closed = False
 
     def __init__(self, path: str, stamp: Stamp, start: int = 0) -> None:
-        self._name, self._path = path, os.path.abspath(path)
+        # `abspath` would turn `link/../x` into the path of another file.
+        self._name, self._path = path, path if os.path.isabs(path) else f"{os.getcwd()}/{path}"
         self._stamp, self._position = Stamp(*stamp), start
 
     def tell(self) -> int:

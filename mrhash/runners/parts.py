@@ -1,7 +1,6 @@
 """Reading a job's parts back, as one stream."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,12 +10,13 @@ from ..columns.rows import field_bounds
 from ..engine.combine import spill
 from ..engine.encode.codecs import Codec, codec_for
 from ..io import local_files, reading
-from ..model.spec import Split
+from ..model.job import Job
+from ..model.split import Split
 from ..model.traits import traits
 
 
-def read(folder: str, job: Any, merge: bool) -> Iterator[bytes]:
-    """The parts end to end or, if asked for and each is in key order, merged in that order."""
+def read(folder: str, job: Job, merge: bool) -> Iterator[bytes]:
+    """Yield the parts one after another. With `merge`, sorted parts are merged in key order."""
     paths = local_files.parts(folder)
     header = traits(job).part_header()
     if merge and len(paths) > 1 and not header:

@@ -1,4 +1,4 @@
-"""Importing the libraries that mrhash stands on, whatever the job has told the interpreter."""
+"""Importing the libraries that mrhash needs, even if a job has made every import lazy."""
 
 import sys
 import warnings

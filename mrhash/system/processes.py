@@ -1,4 +1,4 @@
-"""Tasks' processes, which take their own children with them and never outlive the launcher."""
+"""Running tasks as process groups, so that no task or child of one outlives the launcher."""
 
 import os
 import signal
@@ -37,7 +37,7 @@ class Processes:
     """Some running processes. Any that are left at the end of a `with` block are killed."""
 
     def __init__(self) -> None:
-        self._orders: dict[Process, Callable[[], object]] = {}  # each calls the watcher off
+        self._orders: dict[Process, Callable[[], object]] = {}  # each withdraws the order to kill
         self._lock = threading.Lock()
         self._has_ended = False
 
@@ -48,6 +48,7 @@ class Processes:
         return iter(list(self._orders))
 
     def add[P: Process](self, start: Callable[[], P]) -> P:
+        """Start a process with `start`, and have the watcher kill it if this one is killed."""
         with deferred_endings(), self._lock:
             if self._has_ended:
                 raise MRHashError("the step has ended")
@@ -56,6 +57,7 @@ class Processes:
         return process
 
     def forget(self, process: Process) -> None:
+        """Stop watching a process that has ended."""
         self._orders.pop(process, lambda: None)()
 
     def call(self, command: list[str], **kwargs: Any) -> int:
@@ -73,7 +75,7 @@ class Processes:
             for process in self:
                 signal_group(process, number)
             deadline = time.monotonic() + GRACE_SECONDS
-            with suppress(MRHashError):  # their server has gone
+            with suppress(MRHashError):  # the fork server that reports on them has ended
                 while any(each.poll() is None for each in self) and time.monotonic() < deadline:
                     time.sleep(POLL_SECONDS)
         for process in self:

@@ -5,13 +5,15 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from types import FrameType
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextmanager
-def _handling(endings: Iterable[int], handler: Callable[[int, Any], Any]) -> Iterator[None]:
+def _handling(
+    endings: Iterable[int], handler: Callable[[int, FrameType | None], object]
+) -> Iterator[None]:
     is_main = threading.current_thread() is threading.main_thread()
     earlier = {ending: signal.signal(ending, handler) for ending in endings if is_main}
     try:
@@ -22,7 +24,7 @@ def _handling(endings: Iterable[int], handler: Callable[[int, Any], Any]) -> Ite
 
 
 def heeded_endings() -> list[signal.Signals]:
-    """Those that this process was not told to ignore, as by `nohup`."""
+    """Return the ending signals that this process does not ignore, as it would under `nohup`."""
     return [ending for ending in ENDINGS if signal.getsignal(ending) != signal.SIG_IGN]
 
 
@@ -34,7 +36,7 @@ def ending_by_exit() -> AbstractContextManager[None]:
 
 @contextmanager
 def deferred_endings() -> Iterator[None]:
-    """Finish something before acting on any of them."""
+    """Hold back any ending signal until the block has finished."""
     received: list[int] = []
     try:
         with _handling(heeded_endings(), lambda number, _: received.append(number)):

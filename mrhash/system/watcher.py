@@ -12,14 +12,19 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Protocol
+
+
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
 
 
 class _Watcher:
     def __init__(self) -> None:
         self._orders: dict[object, str] = {}
         self._lock = threading.RLock()
-        self._shell: Any = None
+        self._shell: subprocess.Popen[bytes] | None = None
 
     def add(self, key: object, script: str) -> None:
         with self._lock:
@@ -46,12 +51,12 @@ class _Watcher:
         script = "\n".join([*reversed(list(self._orders.values())), ":"])
         unsent = os.fsencode(f"trap {shlex.quote(script)} EXIT\n")
         with suppress(BrokenPipeError):  # a job can do without its watcher
-            while unsent and self._shell:
+            while unsent and self._shell and self._shell.stdin:
                 unsent = unsent[self._shell.stdin.write(unsent) :]
 
     def disown(self) -> None:
-        """In a fork, which must not hold the pipe open."""
-        if self._shell:
+        """Forget the parent's shell after a fork, since the child must not hold its pipe open."""
+        if self._shell and self._shell.stdin:
             self._shell.stdin.close()
             self._shell.poll()  # finds that it is no child of this process
         _Watcher.__init__(self)
@@ -62,7 +67,7 @@ os.register_at_fork(after_in_child=_watcher.disown)
 
 
 def order(owner: object, *commands: list[str]) -> Callable[[], object]:
-    """Have these run if this process is killed. Later orders run first.
+    """Have these commands run if this process is killed. Later orders run first.
 
     The order stands until the function that this returns is called, or `owner` is collected.
     """
@@ -74,7 +79,7 @@ def order(owner: object, *commands: list[str]) -> Callable[[], object]:
 
 @contextmanager
 def if_killed(*commands: list[str]) -> Iterator[None]:
-    """An order that stands for as long as a block runs."""
+    """Have these commands run if this process is killed during the block."""
     withdraw = order(_watcher, *commands)
     try:
         yield
@@ -83,14 +88,16 @@ def if_killed(*commands: list[str]) -> Iterator[None]:
 
 
 def removal(path: str) -> list[str]:
+    """Return the command that removes a file or a folder."""
     return ["rm", "-rf", os.path.abspath(path)]
 
 
 def group_kill(leader: int, signal: str = "KILL") -> list[str]:
+    """Return the command that sends a signal to a process group."""
     return ["kill", "-s", signal, "--", f"-{leader}"]
 
 
-def temporary(made: Any) -> Any:
-    """A named file or folder from `tempfile`, which then goes even if this process is killed."""
+def temporary[T: Named](made: T) -> T:
+    """Have a file or folder from `tempfile` removed even if this process is killed. Return it."""
     order(made, removal(made.name))
     return made
