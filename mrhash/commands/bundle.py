@@ -1,4 +1,4 @@
-"""`mrhash bundle`."""
+"""`mrhash bundle`, which writes the tasks' environment as one archive."""
 
 import argparse
 import logging

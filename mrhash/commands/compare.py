@@ -1,4 +1,4 @@
-"""Running both sides, and saying how they compare."""
+"""`mrhash compare`, which runs a command the stock way and ours and says how they compare."""
 
 import argparse
 import json
@@ -81,7 +81,10 @@ class Comparison:
         return subprocess.Popen(command, stdout=stdout, env=env, close_fds=False, **kwargs)
 
     def _run(self) -> int:
-        """mrhash goes first, so that any cold cache counts against it."""
+        """Run both sides, print how they compare, and return the exit status.
+
+        mrhash goes first, so that any cold cache counts against it.
+        """
         ours, stock = self._run_side("mrhash", "ours"), self._run_side("stock", "stock")
         outcome = outputs.compare(self._output("stock"), self._output("ours"))
         is_same = outcome.kind != "different"

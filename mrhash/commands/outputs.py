@@ -29,6 +29,7 @@ class Outcome:
 
 
 def compare(first: Path, second: Path) -> Outcome:
+    """Return how the lines of two files differ, if they do."""
     if filecmp.cmp(first, second, shallow=False):
         return Outcome("identical")
     rest = [path.with_suffix(".rest") for path in (first, second)]
@@ -60,7 +61,7 @@ def _sorted_lines(path: Path) -> Iterator[bytes]:
 def _unpaired(
     first: Path, second: Path, are_same: Callable[[bytes, bytes], bool]
 ) -> Iterator[tuple[int, bytes]]:
-    """The lines that have no partner in the other file, each with the number of its own."""
+    """Yield the lines that have no partner in the other file, each with its file's number."""
     streams = [_sorted_lines(first), _sorted_lines(second)]
     one, other = (next(stream, None) for stream in streams)
     while one is not None and other is not None:
@@ -79,7 +80,7 @@ def _unpaired(
 
 
 def _in_float_order(line: bytes) -> bytes:
-    """A line that sorts by its text without the floats, and then by their sizes."""
+    """Return the line with a prefix that sorts by its text without floats, then by the floats."""
     pieces = FLOAT.split(line)
     sizes = b"".join(struct.pack(">d", float(text)) for text in pieces[1::2])
     return b"%s %s %s\n" % (b"\0".join(pieces[0::2]).hex().encode(), sizes.hex().encode(), line)
@@ -102,7 +103,7 @@ def _is_rounding(one: bytes, other: bytes) -> bool:
 
 
 def _shown(line: bytes) -> str:
-    r"""With nothing in it that a terminal would act on.
+    r"""Return a line as text that has nothing in it that a terminal would act on.
 
     >>> print(_shown(b"\xc3\xa9\t\x1b\xff"))
     é\t\x1b\xff

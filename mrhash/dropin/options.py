@@ -9,7 +9,7 @@ from ..shipping.target import minor_of, platform_of
 
 
 def _checked_by(parse: Callable[[str], object]) -> Callable[[str], str]:
-    """The text is kept, since mrjob.conf can give it too."""
+    """Return an argument type that checks its text and keeps it, as mrjob.conf would give it."""
 
     def check(text: str) -> str:
         parse(text)

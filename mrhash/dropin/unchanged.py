@@ -23,7 +23,7 @@ from ..model.job import JobContext
 from ..model.record import Run, Side, title_of
 from ..model.stock import STEP_METHODS, StockJob
 from ..shipping import entry
-from ..step import MRStep
+from ..step import MRStep, extras
 from ..system.signals import ending_by_exit
 from . import loading
 from .mrjob_base import JobBridge
@@ -83,6 +83,7 @@ class UnchangedJob(JobBridge):
             log_to_stream("mrhash", stream, debug=verbose)
 
     def run_job(self) -> None:
+        """Run the job as mrjob does, and end any failure of ours with one line and a status."""
         if (side := Side.current()) and side.name.startswith("end"):
             return end_lease_of(self, has_failed=side.name == "end after failure")
         try:
@@ -150,16 +151,16 @@ def _run_on_engine(job: UnchangedJob, step_num: int, role: str) -> bool:
         loading.waiting.has_run = True
     if path := os.environ.pop(spec.VARIABLE, None):  # popped, so that no child inherits it
         task = spec.TaskSpec.load(path)
-    elif role == "mapper" and not job.options.args and _maps_batches(job, step_num):
+    elif (
+        role == "mapper"
+        and not job.options.args
+        and any(extras(step).mapper_batch for step in job.steps()[step_num:][:1])
+    ):
         task = spec.TaskSpec(spec.Plan("map", "plain lines, from whole batches"))
     else:
         return False
     run_task(job, step_num, role, task)
     return True
-
-
-def _maps_batches(job: UnchangedJob, step_num: int) -> bool:
-    return any(getattr(step, "mapper_batch", None) for step in job.steps()[step_num:][:1])
 
 
 @contextmanager

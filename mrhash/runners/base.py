@@ -19,13 +19,13 @@ from ..model.job import Job
 from ..model.limits import CLUSTERS, OUR_OPT_NAMES, memory_size, reducer_count
 from ..model.record import Side, StepRecord
 from ..model.spec import MB, RESIDENT_BYTES, Plan
-from ..plan.steps import Site, describe, plan_step
+from ..plan.steps import Site, describe
 from ..shipping import modules
 from ..shipping.entry import TASK_MODULE, Entry, JobCode
 from ..shipping.imports import Imports
 from ..shipping.target import Target
-from ..step import takes_batches
 from ..system import watcher
+from ..task.steps import plan_step, step_of
 from . import parts
 lazy from ..shipping import classes
 
@@ -127,7 +127,7 @@ class RunnerBridge(MRJobRunner):
         log.info("Step %d model: %s", step_num + 1, self.record.model)
 
     def takes_batches(self, step_num: int) -> bool:
-        return takes_batches(self.job.steps()[step_num])
+        return step_of(self.job, step_num).takes_batches
 
     def keep_files_whole(self, step_num: int, reason: str) -> bool:
         """Plan the second run that a task has asked for. Return False if none could help."""
