@@ -10,7 +10,7 @@ lazy import pyarrow as pa
 
 from .errors import MRHashError
 from .folds import FoldSpec, Pairs, fold_factory, is_fold
-lazy from .engine.collect import batch_pairs
+lazy from .columns.pairs import batch_pairs
 
 JOIN_KWARGS = ("mapper", "jobconf")
 

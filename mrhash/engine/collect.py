@@ -4,15 +4,15 @@ import gc
 import io
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice, repeat, starmap
+from itertools import chain, islice, starmap
 from typing import Any, BinaryIO, Protocol
 
-import numpy as np
 import pyarrow as pa
 
 from ..columns import arrays
+from ..columns.pairs import batch_columns, batch_pairs
 from ..columns.rows import SCALARS, as_native
-from ..errors import EncodingError, MRHashError
+from ..errors import EncodingError
 from ..io.reading import universal_newlines
 from .combine.table import Table
 from .encode import jsontext
@@ -181,7 +181,7 @@ class Collector(io.RawIOBase):
 
     def add_arrays(self, keys: Any, values: Any) -> None:
         """Take one batch: two columns, or one and a value for all its rows."""
-        keys, values, length = _columns(keys, values)
+        keys, values, length = batch_columns(keys, values)
         if isinstance(self._codec, JSONCodec) and length:
             key_column = self._codec.batch_keys(keys) if isinstance(keys, pa.Array) else None
             key_column = _native(keys) if key_column is None else key_column
@@ -263,33 +263,6 @@ class Collector(io.RawIOBase):
         return key_column, codec.value_column(values[:1], value_types)[0]
 
 
-def batch_pairs(keys: Any, values: Any) -> Iterator[tuple[Any, Any]]:
-    """What a `mapper_batch` yielded, as pairs of Python objects."""
-    keys, values, length = _columns(keys, values)
-    return zip(_objects(keys, length), _objects(values, length))
-
-
-def _columns(keys: Any, values: Any) -> tuple[Any, Any, int]:
-    keys, values = _as_column(keys), _as_column(values)
-    lengths = {len(side) for side in (keys, values) if isinstance(side, (pa.Array, list))}
-    if not lengths:
-        raise MRHashError("mapper_batch must yield two arrays, or one array and a single value")
-    if len(lengths) > 1:
-        raise MRHashError(f"mapper_batch yielded {len(keys)} keys and {len(values)} values")
-    return keys, values, lengths.pop()
-
-
-def _as_column(side: Any) -> Any:
-    """An Arrow array, a list, or a Python object that stands for every row."""
-    if isinstance(side, (pa.Array, pa.ChunkedArray)):
-        return arrays.whole(side)
-    if isinstance(side, np.ndarray) and side.ndim == 1 and side.dtype.kind in "iufb":
-        return pa.array(side)
-    if isinstance(side, (np.ndarray, np.generic)):
-        return side.tolist()
-    return side.as_py() if isinstance(side, pa.Scalar) else side
-
-
 def _own_copy(column: pa.Array | pa.Scalar) -> pa.Array | pa.Scalar:
     """Copy a column, since the job may go on to reuse the buffers under it.
 
@@ -306,12 +279,6 @@ def _native(side: Any) -> pa.Array | pa.Scalar | None:
     if type(side) in (int, float) and abs(side) < 1 << 63 and side:
         return pa.scalar(side, pa.int64() if type(side) is int else pa.float64())
     return None
-
-
-def _objects(side: Any, length: int) -> Iterable[Any]:
-    if isinstance(side, pa.Array):
-        return arrays.to_list(side)
-    return side if isinstance(side, list) else repeat(side, length)
 
 
 def _cannot_encode(key: Any, value: Any, error: Exception) -> EncodingError:

@@ -3,117 +3,113 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ..columns import arrays, order
 from ..columns.rows import are_distinct
+from ..model.job import Job
 from ..model.spec import TaskSpec
 from ..packs import cutting
 from ..packs.format import Pack
-from ..skew import stragglers
-from ..skew.pace import Progress
-from ..skew.stragglers import Work
 from . import reporter
 from .collect import Collector, LineWriter
 from .combine import spill
 from .combine.folding import Folder
-from .combine.groups import Groups, call_for_each_key, decodable_slices, pairs_from
+from .combine.groups import Groups, decodable_slices, pairs_from
 from .combine.sorting import sort_rows
 from .combine.table import Table, plain_kernel
 from .encode.codecs import Codec
 from .encode.protocols import StepCodecs
+from .hooks import Supervisor, TaskProgress
 from .ports import Port
 from .streams import collecting
 
 
-def run(job: Any, step_num: int, spec: TaskSpec, port: Port) -> None:
-    plan, step = spec.plan, job.steps()[step_num]
-    codecs = StepCodecs(job, step_num, plan.hadoop_lines)
-    codec = codecs.into("reducer")
+class ReduceTask:
+    """One reducer of a job's step."""
 
-    def process(atom: Iterator[Pack], collector: Collector) -> None:
-        collector.add_pairs(call_for_each_key(step["reducer"], (pack.rows for pack in atom), codec))
+    def __init__(self, job: Job, step_num: int, spec: TaskSpec, port: Port) -> None:
+        self.job, self.step_num, self.spec, self.port = job, step_num, spec, port
+        self.step = job.steps()[step_num]
+        self.codecs = StepCodecs(job, step_num, spec.plan.hadoop_lines)
+        self.codec = self.codecs.into("reducer")
 
-    work = Work("reducer", step_num, process, codecs.output("reducer"))
-    if stragglers.is_piece(spec):
-        return stragglers.run_piece(job, work, spec, port)
-    folder = Folder(step.fold, codec) if plan.model == "fold" else None
-    is_resorted = plan.sort_values or plan.reverses_values
-    runs = None if is_resorted else port.sorted_runs(spill.FAN_IN, spec.table_bytes)
-    if runs is not None:
-        tables, row_count = spill.merge(runs, codec, by_value=False), port.expected_rows()
-    else:
-        tables, row_count = _gather(job, spec, port, codec, folder)
-
-    writer = LineWriter(codecs.output("reducer"), port.output)
-    with collecting(job, writer) as collector:
-        collector.add_from(step["reducer_init"])
-        if folder:
-            _write_folds(folder, tables, plan.sort_keys, codec, writer, collector)
+    def run(self, supervisor: Supervisor[Iterator[pa.Table]]) -> None:
+        plan, step, port = self.spec.plan, self.step, self.port
+        fold_runner = Folder(step.fold, self.codec) if plan.model == "fold" else None
+        is_resorted = plan.sort_values or plan.reverses_values
+        runs = None if is_resorted else port.sorted_runs(spill.FAN_IN, self.spec.table_bytes)
+        if runs is not None:
+            tables, row_count = spill.merge(runs, self.codec, by_value=False), port.expected_rows()
         else:
-            groups = Groups(tables, codec)
-            pace = stragglers.pace_for(job, work, spec, port, partial(_progress, groups, row_count))
-            collector.add_pairs(pairs_from(step["reducer"], pace.admit(groups)))
-            if pace.shares:
-                rest = groups.remainder()
-                stragglers.finish(
-                    job, work, pace, port, collector, lambda cutter: cutter.keys(rest, codec)
-                )
-        collector.add_from(step["reducer_final"])
+            tables, row_count = self._gather(fold_runner)
+
+        writer = LineWriter(self.codecs.output("reducer"), port.output)
+        with collecting(self.job, writer) as collector:
+            collector.add_from(step["reducer_init"])
+            if fold_runner:
+                _write_folds(fold_runner, tables, plan.sort_keys, self.codec, writer, collector)
+            else:
+                groups = Groups(tables, self.codec)
+                gate = supervisor.watch(partial(_progress, groups, row_count))
+                collector.add_pairs(pairs_from(step["reducer"], gate.admit(groups)))
+                if gate.has_stopped:
+                    supervisor.finish(groups.remainder(), collector)
+            collector.add_from(step["reducer_final"])
+
+    def _gather(self, fold_runner: Folder | None) -> tuple[Iterator[pa.Table], float]:
+        """Take in all the packs, and return their rows in key order, with how many those are.
+
+        A fold's rows come as one unsorted table if they fit, since it is cheaper to combine first.
+        """
+        spec, port, codec = self.spec, self.port, self.codec
+        runs = spill.Runs.for_task(codec, spec, port.spill_dir)
+
+        def overflow(rows: pa.Table) -> None:
+            runs.spill(rows)
+            if fold_runner and not fold_runner.can_merge:
+                # A second state for a key could not be merged with the spilled one. From now on
+                # values are only grouped, and the fold resumes over them at the end.
+                fold_runner.keeps_states = False
+
+        kernel = (
+            fold_runner.combine if fold_runner else plain_kernel(spec.plan.reduce_kernel, codec)
+        )
+        table = Table(codec, kernel, spec.table_bytes, overflow, eager=True)
+        for received in port.receive():
+            if isinstance(received, Pack):
+                table.add_rows(cutting.expand_keys(received.rows))
+            else:
+                table.add_lines(received)
+
+        rows = table.drain()
+        reporter.count(self.job.stderr, "spills", runs.count)
+        if fold_runner and rows is not None and not (runs.count or spec.plan.reverses_values):
+            return iter([rows]), len(rows)
+        return runs.merged(rows), runs.rows + len(rows or ())
 
 
-def _progress(groups: Groups, row_count: float) -> Progress:
+def _progress(groups: Groups, row_count: float) -> TaskProgress:
     done = groups.rows_done
-    return Progress(done * groups.row_bytes, max(row_count - done, 0) * groups.row_bytes)
-
-
-def _gather(
-    job: Any, spec: TaskSpec, port: Port, codec: Codec, folder: Folder | None
-) -> tuple[Iterator[pa.Table], float]:
-    """Take in all the packs, and return their rows in key order, with how many those are.
-
-    A fold's rows that fit in memory come as one table, unsorted: combining them first is cheaper.
-    """
-    runs = spill.Runs.for_task(codec, spec, port.spill_dir)
-
-    def overflow(rows: pa.Table) -> None:
-        runs.spill(rows)
-        if folder and not folder.can_merge:
-            # A second state for a key could not be merged with the spilled one. From here on the
-            # values are only grouped, and the fold resumes over them at the end.
-            folder.keeps_states = False
-
-    kernel = folder.combine if folder else plain_kernel(spec.plan.reduce_kernel, codec)
-    table = Table(codec, kernel, spec.table_bytes, overflow, eager=True)
-    for received in port.receive():
-        if isinstance(received, Pack):
-            table.add_rows(cutting.expand_keys(received.rows))
-        else:
-            table.add_lines(received)
-
-    rows = table.drain()
-    reporter.count(job.stderr, "spills", runs.count)
-    is_whole = folder and rows is not None and not runs.count and not spec.plan.reverses_values
-    return iter([rows]) if is_whole else runs.merged(rows), runs.rows + len(rows or ())
+    return TaskProgress(done * groups.row_bytes, max(row_count - done, 0) * groups.row_bytes)
 
 
 def _write_folds(
-    folder: Folder,
+    fold_runner: Folder,
     tables: Iterator[pa.Table],
     sort_keys: bool,
     codec: Codec,
     writer: LineWriter,
     collector: Collector,
 ) -> None:
-    """Write results straight from the kernel's columns for as long as it takes the rows."""
+    """Write a fold's results, straight from its kernel's columns while the kernel can be used."""
 
     def write_columns(results: pa.Table) -> None:
         collector.finish()
         for rows in decodable_slices([results]):
-            values = arrays.whole(rows[folder.result_column])
+            values = arrays.whole(rows[fold_runner.result_column])
             if type(writer.codec) is type(codec):
                 writer.add_columns(arrays.whole(rows["key"]), values)
             else:
@@ -125,13 +121,13 @@ def _write_folds(
     while rows is not None:
         if arrays.is_large(rows):  # the kernels would copy it too often
             tables, rows = chain(last_key, iter([rows]), tables), None
-            collector.add_pairs(folder.write(tables))
+            collector.add_pairs(fold_runner.write(tables))
             return
         rows = codec.concat([*last_key, codec.encoded(rows, "key")])
-        combined = folder.vectorised(rows)
-        if combined is None or not folder.result_column:
+        combined = fold_runner.vectorised(rows)
+        if combined is None or not fold_runner.result_column:
             first = sort_rows(rows if combined is None else combined, codec, by_value=False)
-            collector.add_pairs(folder.write(chain([first], tables)))
+            collector.add_pairs(fold_runner.write(chain([first], tables)))
             return
         rows = next(tables, None)
         has_remainders = not are_distinct(combined)  # which follow a rounded sum of floats

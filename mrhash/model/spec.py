@@ -76,6 +76,11 @@ class TaskSpec:
     piece: tuple[str, int] | None = None  # on this machine: its file, and the task that dealt it
 
     @property
+    def is_piece(self) -> bool:
+        """Whether the task does a part of a straggler's work, here or on YARN."""
+        return bool(self.piece or PIECE_VARIABLE in os.environ)
+
+    @property
     def table_bytes(self) -> int:
         """How large a table may grow. A limit too low to be kept still gives a small table."""
         room = (self.memory - RESIDENT_BYTES - ALLOCATOR_BYTES) // WORKING_COPIES

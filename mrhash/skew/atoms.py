@@ -46,31 +46,31 @@ def about_of(pack: Pack) -> dict[str, str]:
     return dict(json.loads(pack.rows["about"][0].as_py()))
 
 
-class Cutter:
+class AtomCutter:
     def __init__(self, total_bytes: float, pieces: int) -> None:
-        self.number = self._done = 0
+        self.count = 0  # of the atoms that have been begun
+        self._number = self._done = 0
         self._room = 1
         self._pieces = pieces
         self._largest = min(int(total_bytes / LEAST_ATOMS / pieces) + 1, LARGEST_ATOM_BYTES)
 
-    def _add(self, size: int) -> None:
-        self._done, self._room = self._done + size, self._room - size
+    def _frame(self, size: int, content: pa.Table | bytes, about: object = None) -> Pack:
+        self._done, self._room, self.count = self._done + size, self._room - size, self._number + 1
+        return frame(INPUT, self._number, content, about)
 
     def _start_next(self) -> None:
-        self.number += 1
+        self._number += 1
         self._room = min(self._done // (ATOMS_PER_DOUBLING * self._pieces) + 1, self._largest)
 
-    def lines(self, blocks: Iterable[tuple[bytes, dict[str, str]]]) -> Iterator[Pack]:
-        """For a mapper: blocks of lines, each with the variables that say where it is from."""
-        for block, about in blocks:
-            start = 0
-            while start < len(block):
-                if self._room <= 0:
-                    self._start_next()
-                end = block.find(b"\n", start + self._room - 1) + 1 or len(block)
-                yield frame(INPUT, self.number, block[start:end], about)
-                self._add(end - start)
-                start = end
+    def lines(self, block: bytes, about: dict[str, str]) -> Iterator[Pack]:
+        """Yield a mapper's block of lines as frames, with the variables that name its file."""
+        start = 0
+        while start < len(block):
+            if self._room <= 0:
+                self._start_next()
+            end = block.find(b"\n", start + self._room - 1) + 1 or len(block)
+            yield self._frame(end - start, block[start:end], about)
+            start = end
 
     def keys(self, tables: Iterable[pa.Table], codec: Codec) -> Iterator[Pack]:
         """For a reducer: sorted rows. No key is in two atoms."""
@@ -87,8 +87,7 @@ class Cutter:
                     self._start_next()
                 least_end = max(int(ends.searchsorted(done + self._room)), start) + 1
                 end = int(next(iter(key_starts[key_starts.searchsorted(least_end) :]), len(rows)))
-                yield frame(INPUT, self.number, rows.slice(start, end - start))
-                self._add(int(ends[end - 1]) - done)
+                yield self._frame(int(ends[end - 1]) - done, rows.slice(start, end - start))
                 start, done, last = end, int(ends[end - 1]), rows.slice(end - 1, 1)
 
 

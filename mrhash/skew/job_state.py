@@ -43,7 +43,7 @@ def ask(addresses: list[str], path: str) -> Any:
     return None
 
 
-class Slots(NamedTuple):
+class ClusterSlots(NamedTuple):
     idle: int  # after one more application master, and any speculative attempt
     waiting: int
     others: list[Running]
@@ -51,7 +51,7 @@ class Slots(NamedTuple):
     unknown_ages: list[float]  # the seconds so far of each other task whose time left is not known
 
 
-class JobState:
+class YarnJobState:
     def __init__(self, attempt: str) -> None:
         _, started, job, self._kind, task, _ = attempt.split("_")
         self._attempt, self._task = attempt, f"task_{started}_{job}_{self._kind}_{task}"
@@ -61,7 +61,7 @@ class JobState:
         )
         self._addresses = resource_managers(os.environ)
 
-    def slots(self, container_mb: int) -> Slots | None:
+    def slots(self, container_mb: int) -> ClusterSlots | None:
         """None if no slot is idle, or if that cannot be found out."""
         try:
             metrics = ask(self._addresses, "/ws/v1/cluster/metrics")["clusterMetrics"]
@@ -85,7 +85,7 @@ class JobState:
             # had to wait for that slot would take as long again as the rest.
             phase = "map" if self._kind == "m" else "reduce"
             idle -= len(tasks) > 1 and jobconf(f"mapreduce.{phase}.speculative", "true") == "true"
-            return Slots(idle, waiting, others, own["progress"] / 100, ages)
+            return ClusterSlots(idle, waiting, others, own["progress"] / 100, ages)
         except TypeError, LookupError, ValueError:
             return None
 

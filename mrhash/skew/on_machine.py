@@ -15,10 +15,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ..engine.hooks import TaskProgress
 from ..model.spec import Files
 from ..packs.format import Pack
 from . import atoms
-from .pace import Help, Progress
+from .pace import PieceRunner
 from .policy import Running
 
 WAIT_SECONDS = 0.01
@@ -41,7 +42,7 @@ class Mailbox:
             return None
 
 
-class MachineHelp(Help):
+class LocalPieceRunner(PieceRunner):
     poll_seconds, window_seconds = 0.1, 0.2
 
     def __init__(self, files: Files, role: str) -> None:
@@ -62,7 +63,7 @@ class MachineHelp(Help):
         self._mailbox.send("dealt", {"pieces": atoms.deal(frames, paths, shares, as_lines=False)})
 
     def share_out(
-        self, frames: Iterator[Pack], shares: list[float], left: Progress
+        self, frames: Iterator[Pack], shares: list[float], left: TaskProgress
     ) -> Iterator[Pack]:
         self.deal(frames, shares)
         while (results := self._mailbox.read("helped")) is None:

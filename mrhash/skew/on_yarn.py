@@ -16,17 +16,19 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, groupby
-from typing import Any, BinaryIO
+from typing import BinaryIO
 from urllib.parse import unquote_plus
 from xml.etree import ElementTree
 
 from ..engine import reporter
+from ..engine.hooks import TaskProgress
+from ..engine.ports import RecordPort
 from ..model.spec import PIECE_VARIABLE, jobconf, straggler_variables
 from ..packs.format import Pack
 from ..system import jvm
 from . import atoms, policy
-from .job_state import JobState
-from .pace import Help, Progress
+from .job_state import YarnJobState
+from .pace import PieceRunner
 from .policy import Running
 
 OVERHEAD_SETTING, OVERHEAD_SECONDS = "mrhash.rebalance.overhead", 20
@@ -52,15 +54,15 @@ PIECE_SETTINGS = {
 }
 
 
-class YarnHelp(Help):
-    def __init__(self, role: str, memory: int, stderr: BinaryIO, port: Any) -> None:
+class YarnPieceRunner(PieceRunner):
+    def __init__(self, role: str, memory: int, stderr: BinaryIO, port: RecordPort) -> None:
         self._role, self._memory, self._stderr = role, memory, stderr
         self._phase = "map" if role == "mapper" else "reduce"
         self._overhead = float(jobconf(OVERHEAD_SETTING, str(OVERHEAD_SECONDS)))
         self.folder = os.getcwd()
         self.poll_seconds = self.window_seconds = self._overhead / 8
         self._port = port
-        self._state = JobState(jobconf("mapreduce.task.attempt.id", ""))
+        self._state = YarnJobState(jobconf("mapreduce.task.attempt.id", ""))
         self._started = self._asked_at = time.monotonic()
         self._seconds_left = 0.0
         self._process: subprocess.Popen[bytes] | None = None
@@ -97,7 +99,7 @@ class YarnHelp(Help):
         print(f"mrhash: this task stays whole, because {reason}", file=sys.stderr)
 
     def share_out(
-        self, frames: Iterator[Pack], shares: list[float], left: Progress
+        self, frames: Iterator[Pack], shares: list[float], left: TaskProgress
     ) -> Iterator[Pack]:
         with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
             own, first_dealt, later = self._keep_lead(frames, left, scratch)
@@ -122,7 +124,7 @@ class YarnHelp(Help):
                 self._end_pieces(thread)
 
     def _keep_lead(
-        self, frames: Iterator[Pack], left: Progress, scratch: str
+        self, frames: Iterator[Pack], left: TaskProgress, scratch: str
     ) -> tuple[str, int, Iterator[Pack]]:
         """The atoms that this task will be through before any piece starts."""
         lead_bytes, number = left.left * self._overhead / (self._seconds_left or 1e9), -1

@@ -1,108 +1,172 @@
-"""The two ends of a split: the straggler that takes its results in, and a piece that makes some."""
+"""Supervises a task that may be split: the straggler itself, or one of its pieces."""
 
 import io
 import os
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from itertools import chain, groupby
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
 from ..engine import reporter
-from ..engine.collect import Collector, LineWriter
+from ..engine.collect import Collector, LineWriter, Sink
+from ..engine.combine.groups import call_for_each_key
 from ..engine.encode.codecs import Codec
-from ..engine.ports import Port
+from ..engine.hooks import TaskProgress
+from ..engine.map.mapper import MapTask, NamedBlocks
+from ..engine.ports import Port, RecordPort
+from ..engine.reducer import ReduceTask
 from ..engine.streams import collecting
 from ..errors import MRHashError, PackError
 from ..model.record import TaskRecord
 from ..model.spec import PIECE_VARIABLE, TaskSpec, jobconf
 from ..packs.format import Pack
 from . import atoms
-from .on_machine import MachineHelp
-from .pace import Help, Pace, Progress
-lazy from .job_state import JobState
-lazy from .on_yarn import YarnHelp
+from .on_machine import LocalPieceRunner
+from .pace import PieceRunner, SpeedGate
+lazy from .job_state import YarnJobState
+lazy from .on_yarn import YarnPieceRunner
 lazy from .whole import confirm, reason
 
 ORPHAN_CHECK_SECONDS = 10
+# A piece is given these, so that its mapper sees what the straggler's would have seen.
+INPUT_VARIABLES = [
+    f"{prefix}map_input_{name}"
+    for prefix in ("mapreduce_", "")
+    for name in ("file", "start", "length")
+]
+INPUT_NAME = "mrhash_input_name"
 
-type Emit = Callable[[pa.Table], None]
 
-
-class Work(NamedTuple):
-    """What a mapper or a reducer does with an atom."""
+class TaskSplitter[Task: MapTask | ReduceTask, Remainder](ABC):
+    """The engine's `Supervisor`. It has pieces do the remainder of a task that is too slow."""
 
     role: str
-    step_num: int
-    process: Callable[[Iterator[Pack], Collector], None]
-    # A table like the task's own, which empties into a function, or else the codec of its lines.
-    sink: Callable[[Emit], AbstractContextManager[Any]] | Codec
 
+    def __init__(self, task: Task) -> None:
+        self.task = task
 
-def pace_for(
-    job: Any, work: Work, spec: TaskSpec, port: Port, measure: Callable[[], Progress]
-) -> Pace:
-    """Return the pace for a task that has just run its `_init` hook, if its plan still holds."""
-    if spec.plan.to_confirm:
-        confirm(job, work.step_num, work.role, spec.plan)
+    @abstractmethod
+    def _cut(self, remainder: Remainder, cutter: atoms.AtomCutter) -> Iterator[Pack]:
+        """Yield the remainder as the frames of numbered atoms."""
 
-    def obstacle() -> str | None:
-        return reason(job, work.step_num, work.role)
+    @abstractmethod
+    def _process(self, atom: Iterator[Pack], collector: Collector) -> None:
+        """Call the job's mapper or reducer on one atom."""
 
-    return Pace(_help(job, work.role, spec, port), measure, obstacle)
+    def _sink(self, results: _Results) -> AbstractContextManager[Sink]:
+        """Open the sink for what a piece makes of one atom."""
+        return nullcontext(LineWriter(self.task.codecs.output(self.role), results))  # type: ignore[arg-type]
 
+    def watch(self, measure: Callable[[], TaskProgress]) -> SpeedGate:
+        """Confirm that the plan still holds after the `_init` hook, and return the task's gate."""
+        task = self.task
+        if task.spec.plan.to_confirm:
+            confirm(task.job, task.step_num, self.role, task.spec.plan)
+        self._gate = SpeedGate(
+            self._piece_runner(), measure, lambda: reason(task.job, task.step_num, self.role)
+        )
+        return self._gate
 
-def _help(job: Any, role: str, spec: TaskSpec, port: Port) -> Help | None:
-    if role not in spec.plan.splittable:
+    def _piece_runner(self) -> PieceRunner | None:
+        spec, port = self.task.spec, self.task.port
+        if self.role not in spec.plan.splittable:
+            return None
+        if spec.files:
+            return LocalPieceRunner(spec.files, self.role)
+        # A later attempt follows a failure, so it takes no further risk.
+        is_first = jobconf("mapreduce.task.attempt.id", "").endswith("_0")
+        if is_first and "CONTAINER_ID" in os.environ and isinstance(port, RecordPort):
+            return YarnPieceRunner(self.role, spec.memory, self.task.job.stderr, port)
         return None
-    if spec.files:
-        return MachineHelp(spec.files, role)
-    # A later attempt is there because something went wrong, so it keeps to the plain way.
-    if "CONTAINER_ID" not in os.environ or not jobconf("mapreduce.task.attempt.id", "").endswith(
-        "_0"
-    ):
-        return None
-    return YarnHelp(role, spec.memory, job.stderr, port)
+
+    def finish(self, remainder: Remainder, collector: Collector) -> None:
+        """Deal the remainder out to pieces, and take in their results in order."""
+        gate, stderr = self._gate, self.task.job.stderr
+        assert gate.pieces and gate.shares
+        self.task.port.stopped = time.time()
+        reporter.count(stderr, "stragglers split")
+        cutter, expected = atoms.AtomCutter(gate.progress.left, len(gate.shares)), 0
+        frames = gate.pieces.share_out(self._cut(remainder, cutter), gate.shares, gate.progress)
+        for number, atom in groupby(frames, atoms.number_of):
+            whole = chain([first := next(atom)], atom)  # noqa: B031
+            if first.priority == atoms.INPUT:
+                self._process(whole, collector)
+            elif _take_in(whole, collector, stderr) != 1:
+                break
+            if number != expected:
+                break
+            expected += 1
+        if expected != cutter.count:
+            raise PackError(
+                f"the result of part {expected} of a split task is missing, or came twice"
+            )
+
+    def run_piece(self) -> None:
+        """Run as a piece. Its counters go into its results, so only the straggler counts them."""
+        job, spec, port = self.task.job, self.task.spec, self.task.port
+        stderr, as_lines, started = job.stderr, not spec.piece, time.time()
+        results = _Results(port, as_lines)
+        if set_up := self.task.step[f"{self.role}_init"]:
+            with collecting(job, LineWriter(Codec(None, None), io.BytesIO())) as unused:  # type: ignore[arg-type]
+                job.sandbox(job.stdin, job.stdout, io.BytesIO())
+                unused.add_from(set_up)
+        with open(spec.piece[0], "rb") if spec.piece else nullcontext(job.stdin) as stream:
+            frames = _on_machine(stream, spec, self.role, port) if spec.piece else _on_yarn(stream)
+            for results.number, atom in groupby(frames, atoms.number_of):
+                job.sandbox(job.stdin, job.stdout, log := io.BytesIO())
+                with self._sink(results) as sink, collecting(job, sink) as collector:
+                    self._process(atom, collector)
+                job.sandbox(job.stdin, job.stdout, stderr)
+                if as_lines:  # only the straggler's log is fetched. Each record replaces the last
+                    number = int(os.environ[PIECE_VARIABLE])
+                    record = TaskRecord(self.role, number, started, time.time(), origin=port.number)
+                    log.write(f"\n{record.to_line()}".encode())
+                results.add(atoms.LOG, log.getvalue())
 
 
-def finish(
-    job: Any,
-    work: Work,
-    pace: Pace,
-    port: Port,
-    collector: Collector,
-    cut: Callable[[atoms.Cutter], Iterator[Pack]],
-) -> None:
-    """Have the remainder of a task that has stopped done, and take in the results in order."""
-    assert pace.help and pace.shares
-    port.stopped = time.time()
-    reporter.count(job.stderr, "stragglers split")
-    cutter, expected, total = atoms.Cutter(pace.progress.left, len(pace.shares)), 0, 0
+class MapSplitter(TaskSplitter[MapTask, NamedBlocks]):
+    """Splits a mapper between its lines."""
 
-    def counted(frames: Iterator[Pack]) -> Iterator[Pack]:
-        nonlocal total
-        for pack in frames:
-            total = pack.sequence + 1
-            yield pack
+    role = "mapper"
 
-    frames = pace.help.share_out(counted(cut(cutter)), pace.shares, pace.progress)
-    for number, atom in groupby(frames, atoms.number_of):
-        whole = chain([first := next(atom)], atom)  # noqa: B031
-        if first.priority == atoms.INPUT:
-            work.process(whole, collector)
-        elif _take_in(whole, collector, job.stderr) != 1:
-            break
-        if number != expected:
-            break
-        expected += 1
-    if expected != total:
-        raise PackError(f"the result of part {expected} of a split task is missing, or came twice")
+    def _cut(self, remainder: NamedBlocks, cutter: atoms.AtomCutter) -> Iterator[Pack]:
+        for block, name in remainder:
+            variables = {each: os.environ[each] for each in INPUT_VARIABLES if each in os.environ}
+            yield from cutter.lines(block, {INPUT_NAME: name, **variables})
+
+    def _process(self, atom: Iterator[Pack], collector: Collector) -> None:
+        for pack in atom:
+            variables = atoms.about_of(pack)
+            with reporter.located(f"reading {variables.pop(INPUT_NAME)}"):
+                os.environ.update(variables)
+                self.task.map_block(atoms.text_of(pack), collector)
+
+    def _sink(self, results: _Results) -> AbstractContextManager[Sink]:
+        if self.task.spec.plan.shuffles:
+            return self.task.table(partial(results.add, atoms.ROWS))
+        return super()._sink(results)
 
 
-def _take_in(result: Iterator[Pack], collector: Collector, stderr: Any) -> int:
-    """Returns how many times the result ended."""
+class ReduceSplitter(TaskSplitter[ReduceTask, Iterator[pa.Table]]):
+    """Splits a reducer between its keys."""
+
+    role = "reducer"
+
+    def _cut(self, remainder: Iterator[pa.Table], cutter: atoms.AtomCutter) -> Iterator[Pack]:
+        return cutter.keys(remainder, self.task.codec)
+
+    def _process(self, atom: Iterator[Pack], collector: Collector) -> None:
+        tables = (pack.rows for pack in atom)
+        collector.add_pairs(call_for_each_key(self.task.step["reducer"], tables, self.task.codec))
+
+
+def _take_in(result: Iterator[Pack], collector: Collector, stderr: BinaryIO) -> int:
+    """Collect the result of one atom, and return how many endings it had. One is right."""
     endings = 0
     for pack in result:
         if pack.priority == atoms.ROWS:
@@ -113,10 +177,6 @@ def _take_in(result: Iterator[Pack], collector: Collector, stderr: Any) -> int:
             endings += 1
             stderr.write(atoms.text_of(pack))
     return endings
-
-
-def is_piece(spec: TaskSpec) -> bool:
-    return bool(spec.piece or PIECE_VARIABLE in os.environ)
 
 
 class _Results(io.RawIOBase):
@@ -134,49 +194,26 @@ class _Results(io.RawIOBase):
         return len(lines)
 
 
-def run_piece(job: Any, work: Work, spec: TaskSpec, port: Port) -> None:
-    """The job's counters go into the results too, so that only the straggler counts them."""
-    stderr, as_lines, started = job.stderr, not spec.piece, time.time()
-    results = _Results(port, as_lines)
-    if set_up := job.steps()[work.step_num][f"{work.role}_init"]:
-        with collecting(job, LineWriter(Codec(None, None), io.BytesIO())) as unused:  # type: ignore[arg-type]
-            job.sandbox(job.stdin, job.stdout, io.BytesIO())
-            unused.add_from(set_up)
-    with open(spec.piece[0], "rb") if spec.piece else nullcontext(job.stdin) as stream:
-        frames = _on_machine(stream, spec, work.role, port) if spec.piece else _on_yarn(stream)
-        for results.number, atom in groupby(frames, atoms.number_of):
-            job.sandbox(job.stdin, job.stdout, log := io.BytesIO())
-            if isinstance(work.sink, Codec):
-                sink: Any = nullcontext(LineWriter(work.sink, results))  # type: ignore[arg-type]
-            else:
-                sink = work.sink(lambda rows: results.add(atoms.ROWS, rows))
-            with sink as target, collecting(job, target) as collector:
-                work.process(atom, collector)
-            job.sandbox(job.stdin, job.stdout, stderr)
-            if as_lines:  # each record replaces the last, and only the straggler's log is fetched
-                number = int(os.environ[PIECE_VARIABLE])
-                record = TaskRecord(work.role, number, started, time.time(), origin=port.number)
-                log.write(f"\n{record.to_line()}".encode())
-            results.add(atoms.LOG, log.getvalue())
-
-
-def _on_machine(stream: Any, spec: TaskSpec, role: str, port: Port) -> Iterator[Pack]:
-    """A piece's frames, up to any atom at which it is itself split."""
+def _on_machine(stream: BinaryIO, spec: TaskSpec, role: str, port: Port) -> Iterator[Pack]:
+    """Yield a local piece's frames, up to the atom at which it is itself split, if any."""
     assert spec.files
-    help, size, start = MachineHelp(spec.files, role), os.fstat(stream.fileno()).st_size, 0
-    pace = Pace(help, lambda: Progress(start, size - start, stream.tell() < size), lambda: None)
+    pieces, size, start = LocalPieceRunner(spec.files, role), os.fstat(stream.fileno()).st_size, 0
+    gate = SpeedGate(
+        pieces, lambda: TaskProgress(start, size - start, stream.tell() < size), lambda: None
+    )
     frames, number = atoms.read(stream, as_lines=False), None
     for pack in frames:
-        if number not in (None, pack.sequence) and pace.should_stop(time.monotonic()):
+        if number not in (None, pack.sequence) and gate.should_stop():
             port.stopped = time.time()
-            return help.deal(chain([pack], frames), pace.shares or [])
+            return pieces.deal(chain([pack], frames), gate.shares or [])
         port.bytes_in = start = stream.tell()
         number = pack.sequence
         yield pack
 
 
-def _on_yarn(stream: Any) -> Iterator[Pack]:
-    straggler, checked = JobState(jobconf("mapreduce.task.attempt.id", "")), time.monotonic()
+def _on_yarn(stream: BinaryIO) -> Iterator[Pack]:
+    """Yield the frames of a piece on YARN, and fail if its straggler has ended."""
+    straggler, checked = YarnJobState(jobconf("mapreduce.task.attempt.id", "")), time.monotonic()
     for pack in atoms.read(stream, as_lines=True):
         if time.monotonic() - checked > ORPHAN_CHECK_SECONDS:
             checked = time.monotonic()

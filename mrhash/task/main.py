@@ -1,4 +1,7 @@
-"""Runs one task: opens its port, and hands that to its step."""
+"""Runs one task: opens its port, and hands that to its step.
+
+This module imports the whole engine, so that tasks forked from a process that has it start at once.
+"""
 
 import time
 from contextlib import ExitStack, nullcontext
@@ -8,6 +11,7 @@ import numpy as np
 
 from ..engine import disks, reporter
 from ..engine.file_port import FilePort
+from ..engine.join import joining  # noqa: F401
 from ..engine.ports import CombinedPort, Port, RecordPort
 from ..engine.printed import Read, capturing, to_stderr
 from ..engine.stdin import guarding_stdin
@@ -17,7 +21,7 @@ from ..model.job import Job
 from ..model.record import TaskRecord
 from ..model.spec import COMBINED_SETTING, TaskSpec, jobconf
 from ..model.traits import traits
-from ..skew.stragglers import is_piece
+from ..skew import hot_keys, stragglers  # noqa: F401
 from .steps import step_of
 
 SCRATCH_BYTES = 8 << 20  # more than any array made from one batch
@@ -27,7 +31,7 @@ def run_task(job: Job, step_num: int, role: str, spec: TaskSpec, port: Port | No
     """Run one "mapper" or "reducer" of a step, and write its record to standard error."""
     started, step = time.time(), step_of(job, step_num)
     ends_step = role == "reducer" or not spec.plan.shuffles
-    is_last = ends_step and step_num == len(job.steps()) - 1 and not is_piece(spec)
+    is_last = ends_step and step_num == len(job.steps()) - 1 and not spec.is_piece
     _keep_freed_memory()
     with (
         reporter.located(f"in a {role} of step {step_num + 1}"),
@@ -44,7 +48,7 @@ def run_task(job: Job, step_num: int, role: str, spec: TaskSpec, port: Port | No
         if is_last and (header := traits(job).part_header()):
             port.output.write(header)
         printed.next_read = _next_read(job, step_num) if ends_step else None
-        if not step.keeps_prints or is_piece(spec):  # its straggler has printed the same already
+        if not step.keeps_prints or spec.is_piece:  # its straggler has printed the same already
             printed.destination = to_stderr
             printed.drain()
         step.run_task(role, spec, port)

@@ -10,11 +10,13 @@ from ..model.split import Split
 from ..plan import steps as planning
 from ..plan.steps import Site
 from ..step import extras, may_be_cut_anyhow
-lazy from ..engine import reducer
 lazy from ..engine.join import joining
-lazy from ..engine.map import mapper
+lazy from ..engine.map.mapper import MapTask
 lazy from ..engine.ports import Port
+lazy from ..engine.reducer import ReduceTask
 lazy from ..io.splits import even_splits, line_splits, stock_splits
+lazy from ..skew.hot_keys import HotKeyRouter
+lazy from ..skew.stragglers import MapSplitter, ReduceSplitter
 
 
 class SplitGoal(NamedTuple):
@@ -64,7 +66,11 @@ class JobStep(Step):
         return stock_splits(paths, goal.cores)
 
     def run_task(self, role: str, spec: TaskSpec, port: Port) -> None:
-        (mapper if role == "mapper" else reducer).run(self._job, self._step_num, spec, port)
+        if role == "mapper":
+            mapper = MapSplitter(MapTask(self._job, self._step_num, spec, port))
+            return mapper.run_piece() if spec.is_piece else mapper.task.run(mapper)
+        reducer = ReduceSplitter(ReduceTask(self._job, self._step_num, spec, port))
+        return reducer.run_piece() if spec.is_piece else reducer.task.run(reducer)
 
 
 class JoinStep(JobStep):
@@ -76,7 +82,9 @@ class JoinStep(JobStep):
         return planning.plan_job_step(self._job, self._step_num, site, planning.join_model)
 
     def run_task(self, role: str, spec: TaskSpec, port: Port) -> None:
-        joining.run(self._job, self._step_num, role, spec, port)
+        shares = self._declared.join.hot_keys if spec.plan.splittable else {}
+        router = HotKeyRouter(shares, port.partitions)
+        joining.run(self._job, self._step_num, role, spec, port, router)
 
 
 def step_of(job: Job, step_num: int) -> Step:

@@ -30,5 +30,7 @@ def test_room_is_left_for_a_second_attempt_and_for_a_task_that_has_proved_long(
     monkeypatch.setattr(job_state, "ask", lambda *_: answer)
     monkeypatch.setenv("mapreduce_task_attempt_id", "attempt_1_1_m_0_0")
     monkeypatch.setenv("mapreduce_map_speculative", speculative)
-    help = on_yarn.YarnHelp("mapper", 1 << 40, io.BytesIO(), RecordPort(io.BytesIO(), io.BytesIO()))
-    assert len(help.offer(Running(None, 3000)) or []) == pieces
+    runner = on_yarn.YarnPieceRunner(
+        "mapper", 1 << 40, io.BytesIO(), RecordPort(io.BytesIO(), io.BytesIO())
+    )
+    assert len(runner.offer(Running(None, 3000)) or []) == pieces

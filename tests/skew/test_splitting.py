@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from mrjob.compat import jobconf_from_env
 from mrjob.protocol import PickleProtocol
@@ -18,7 +18,7 @@ from mrjob.step import StepFailedException
 
 from mrhash import Fold, MRJob, MRStep
 from mrhash.skew import pace
-from mrhash.skew.on_machine import MachineHelp
+from mrhash.skew.on_machine import LocalPieceRunner
 from streaming_jobs.join import TableJoin
 from streaming_jobs.wordcount import WordCount
 from tests.helpers import JOBS, cli, run_class
@@ -38,16 +38,16 @@ def stopping(after, pieces=2, again=0.0):
 def patch_this_task(after, pieces, again):
     seen = []
 
-    def offer(help, estimate):
+    def offer(runner, estimate):
         seen.append(1)
-        name = Path(help._mailbox.stem).name
-        is_piece = '"piece": [' in Path(help.folder, f"{name}.json").read_text()
+        name = Path(runner._mailbox.stem).name
+        is_piece = '"piece": [' in Path(runner.folder, f"{name}.json").read_text()
         is_due = (
             random.Random(f"{name} {len(seen)}").random() < again if is_piece else len(seen) > after
         )
         return [1 / pieces] * pieces if is_due and estimate.can_stop else None
 
-    MachineHelp.offer, MachineHelp.poll_seconds, pace.STRIDE = offer, 0, 1
+    LocalPieceRunner.offer, LocalPieceRunner.poll_seconds, pace.STRIDE = offer, 0, 1
 
 
 if "STOP_TASKS" in os.environ:
@@ -126,7 +126,10 @@ LINES = st.lists(
 
 
 @pytest.mark.parametrize("job", [Lists, Pickled, Doubling, Steps])
-@settings(max_examples=max(settings().max_examples // 25, 2))  # each one forks many tasks
+@settings(  # each example forks many tasks, so only the deep profile makes any up
+    max_examples=settings().max_examples // 25,
+    phases=list(Phase) if settings().max_examples > 50 else [Phase.explicit],
+)
 @example(
     lines=["ab é a", "", "bb ab", "a bé éa b"] * 4,
     after=2,

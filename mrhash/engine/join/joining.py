@@ -2,48 +2,50 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import chain, count
+from itertools import count
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ...columns import arrays
 from ...columns.rows import TEXT
 from ...errors import MRHashError, PackError
+from ...io.formats.lines import ByteLines
+from ...model.job import Job
 from ...model.spec import TaskSpec
 from ...packs import cutting
 from ...packs.format import Pack
-from ...skew.hot_keys import HotKeys
 from ...step import KINDS, Join
 from .. import reporter
 from ..combine.spill import Spool
 from ..counters import batched_counters
+from ..hooks import Router
 from ..map.mapper import call_mapper_split
 from ..ports import Port
-from .hashjoin import HashJoin, Wanted, hashed_rows, split_by
+from .hashjoin import HashJoin, Wanted, hashed_rows
 from .indexed import Indexed, Matches
 
 
-def run(job: Any, step_num: int, role: str, spec: TaskSpec, port: Port) -> None:
+def run(job: Job, step_num: int, role: str, spec: TaskSpec, port: Port, router: Router) -> None:
+    """Run one "mapper" or "reducer" of a join."""
     step = job.steps()[step_num]
     join: Join = step.join
     pairs, *alone = KINDS[join.how]
     wanted = Wanted(pairs, *(alone if join.primary == "left" else alone[::-1]))  # type: ignore[arg-type]
     operator = HashJoin(wanted, spec.index_bytes, port.spill_dir)
-    hot = HotKeys(join.hot_keys if spec.plan.splittable else {}, port.partitions)
     with batched_counters(job):
         if role == "reducer":
             with closing(Spool(port.spill_dir)) as spool:
                 results = operator.of_packs(*_received(port, spool))
-                _write(_without_copies(results, hot, port.number), join, port)
-                operator.counters["hot keys spread"] = len(hot.keys) * (port.number == 0)
+                _write(router.without_copies(results, port.number), join, port)
+                operator.counters["hot keys spread"] = router.spread_keys * (port.number == 0)
         elif join.broadcast:
             primary = (_rows(*columns, wanted.primary) for columns in join.broadcast())
             other = (rows for _, rows in _mapped(step, spec, port, wanted))
             _write(operator.of_rows(primary, other), join, port)
         else:
-            operator.counters["packs"] = _send(_mapped(step, spec, port, wanted), spec, port, hot)
+            batches = _mapped(step, spec, port, wanted)
+            operator.counters["packs"] = _send(batches, spec, port, router)
     for name, amount in operator.counters.items():
         reporter.count(job.stderr, name, amount)
 
@@ -58,19 +60,21 @@ def _rows(keys: Any, values: Any, alone: str | None) -> pa.Table:
 def _mapped(
     step: Any, spec: TaskSpec, port: Port, wanted: Wanted
 ) -> Iterator[tuple[int, pa.Table]]:
-    """The mapper's rows, each batch with its table's priority."""
+    """Yield the mapper's batches, each with 0 for the primary table or 1 for the other."""
     join = step.join
     for source in port.sources():
         with reporter.located(f"reading {source.name}"):
-            for keys, values, side in call_mapper_split(step, source, spec.plan.whole_files):
+            for keys, values, side in call_mapper_split(step, source, spec):
                 priority = int(side != join.primary)
                 if side not in ("left", "right") or (join.broadcast and not priority):
                     raise MRHashError(f"mapper_split cannot yield rows of the {side!r} table")
                 yield priority, _rows(keys, values, wanted.other if priority else wanted.primary)
 
 
-def _send(batches: Iterable[tuple[int, pa.Table]], spec: TaskSpec, port: Port, hot: HotKeys) -> int:
-    """Returns the number of packs."""
+def _send(
+    batches: Iterable[tuple[int, pa.Table]], spec: TaskSpec, port: Port, router: Router
+) -> int:
+    """Send a mapper's rows as packs, and return the number of those."""
     pack_bytes = min(cutting.PACK_BYTES, spec.table_bytes // 4)
     full_bytes = min(pack_bytes * port.partitions * 3 // 4, spec.table_bytes // 2)
     sequence = count()
@@ -79,11 +83,7 @@ def _send(batches: Iterable[tuple[int, pa.Table]], spec: TaskSpec, port: Port, h
 
     def flush(priority: int, indexed: bool) -> None:
         rows, held_bytes[priority] = arrays.concat(held[priority]), 0
-        homes = hot.partitions_of(rows, is_primary=not priority)
-        parts = split_by(rows, homes)
-        if not priority and len(copies := hot.copies(rows)):
-            parts = chain(parts, _elsewhere(copies, port.partitions))
-        for partition, part in parts:
+        for partition, part in router.route(rows, is_primary=not priority):
             for piece in arrays.slices(part, pack_bytes):
                 pack = Pack(partition, port.number, next(sequence), piece, priority)
                 port.send(_with_index(pack) if indexed else pack)
@@ -100,21 +100,6 @@ def _send(batches: Iterable[tuple[int, pa.Table]], spec: TaskSpec, port: Port, h
     return next(sequence)
 
 
-def _elsewhere(rows: pa.Table, partitions: int) -> Iterator[tuple[int, pa.Table]]:
-    homes = rows["hash"].to_numpy() % partitions
-    return ((number, rows.filter(homes != number)) for number in range(partitions))
-
-
-def _without_copies(results: Iterable[Matches], hot: HotKeys, reducer: int) -> Iterator[Matches]:
-    """A primary row that stands alone is written only by its key's own reducer."""
-    for keys, primary, other in results:
-        if other is None and primary is not None and len(hot.keys):
-            is_own = pc.invert(hot.are_copies(keys, reducer))
-            keys, primary = keys.filter(is_own), primary.filter(is_own)
-        if len(keys):
-            yield Matches(keys, primary, other)
-
-
 def _with_index(pack: Pack) -> Pack:
     built = Indexed.build(pack.rows, offset=pack.mapper)
     rows = pa.table({"key": built.keys, "value": built.values})
@@ -122,7 +107,7 @@ def _with_index(pack: Pack) -> Pack:
 
 
 def _received(port: Port, spool: Spool) -> tuple[Iterator[Pack], Iterator[pa.Table]]:
-    """The primary table's packs and, for when those have been read, the other's rows."""
+    """Return the primary table's packs and the other table's rows, to be read in that order."""
     packs, early = map(_as_pack, port.receive()), []
 
     def primary() -> Iterator[Pack]:
@@ -150,8 +135,4 @@ def _as_pack(received: Pack | bytes) -> Pack:
 def _write(results: Iterable[Matches], join: Join, port: Port) -> None:
     for keys, primary, other in results:
         left, right = (primary, other) if join.primary == "left" else (other, primary)
-        fields = (
-            f if isinstance(f, bytes) else f.cast(TEXT) for f in join.write(keys, left, right)
-        )
-        lines = arrays.join_fields(*fields, b"\n")
-        port.output.write(arrays.joined(lines).data)
+        port.output.write(ByteLines().to_bytes(join.write(keys, left, right)))

@@ -1,25 +1,19 @@
 """A mapper's input as one stream of blocks, which knows how much of itself is left."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 
 from ...io.reading import gathered, is_compressed
-from ...skew.pace import Progress
+from ..hooks import TaskProgress
 from ..ports import Port, Source
 
-# An archive's length is not known until its end has been seen, so a long task looks this far ahead.
+# The length of a compressed file's text is known only at its end, so a task reads this far ahead.
 LOOKAHEAD_BYTES = 4 << 20
-# What a piece must be told, for its mapper to see what the straggler's would have.
-VARIABLES = [
-    f"{prefix}map_input_{name}"
-    for prefix in ("mapreduce_", "")
-    for name in ("file", "start", "length")
-]
-NAME = "mrhash_input_name"
 
 
 class Feed:
+    """Passes on the blocks of all a mapper's files, and counts them."""
+
     def __init__(
         self, port: Port, blocks_of: Callable[[Source], Iterator[bytes]], spans_files: bool
     ) -> None:
@@ -49,23 +43,17 @@ class Feed:
             self._done, self.block = self._done + len(self.block), block
             yield block
 
-    def progress(self, lines_done: int) -> Progress:
-        """`lines_done` is of the current block."""
+    def progress(self, lines_done: int) -> TaskProgress:
+        """Measure the task's progress, given the lines that it has done of the current block."""
         while is_compressed(self.name) and sum(map(len, self._ahead)) < LOOKAHEAD_BYTES:
             if (block := next(self._blocks, None)) is None:
                 break
             self._ahead.append(block)
         done = len(self.block) * lines_done / max(self.block.count(b"\n"), 1) if lines_done else 0
         left = len(self.block) - done + sum(map(len, self._ahead)) + self._port.unread_bytes()
-        return Progress(self._done + done, max(left, 0), is_packed=is_compressed(self.name))
+        return TaskProgress(self._done + done, max(left, 0), is_compressed=is_compressed(self.name))
 
-    def remainder(self, lines_done: int) -> Iterator[tuple[bytes, dict[str, str]]]:
-        """The rest, each block with the variables that say where it is from."""
-        yield b"".join(self.block.split(b"\n", lines_done)[lines_done:]), self._about()
-        yield from ((block, self._about()) for block in self._stream)
-
-    def _about(self) -> dict[str, str]:
-        return {
-            NAME: self.name,
-            **{name: os.environ[name] for name in VARIABLES if name in os.environ},
-        }
+    def remainder(self, lines_done: int) -> Iterator[tuple[bytes, str]]:
+        """Yield the blocks that are still to be mapped, each with the name of its file."""
+        yield b"".join(self.block.split(b"\n", lines_done)[lines_done:]), self.name
+        yield from ((block, self.name) for block in self._stream)
