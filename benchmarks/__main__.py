@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from .cuckoo import cuckoo
-from .joins import hadoop_join, join, mappers
+from .joins import hadoop_join, join, mappers, yarn_join
 from .pagerank import pagerank
 from .simulation import simulation
 from .skew import WAITING_SLOTS, no_skew, skew, skew_waiting, skew_yarn
@@ -30,10 +30,10 @@ WITHOUT_HADOOP = (
     skew_waiting,
     simulation,
 )
+ON_YARN = (yarn, variety_yarn, yarn_join, skew_yarn)
 ON_LOCAL_RUNNER = (hadoop, variety_hadoop, hadoop_join, pagerank, streaming)
 SUITES = {
-    run.__name__.replace("_", "-"): run
-    for run in (*WITHOUT_HADOOP, *ON_LOCAL_RUNNER, yarn, variety_yarn, skew_yarn)
+    run.__name__.replace("_", "-"): run for run in (*WITHOUT_HADOOP, *ON_YARN, *ON_LOCAL_RUNNER)
 }
 CLUSTER_FLAGS = {
     name: ["--local-runner"] * (run in ON_LOCAL_RUNNER)

@@ -26,7 +26,7 @@ def _dot(x: int, y: int, colour: str) -> str:
 
 
 def draw(page: str) -> str:
-    """A row for each case, with a dot for each size."""
+    """Return an SVG chart with a row for each case, and a dot for each size."""
     section = page.partition(SECTION)[2].partition("\n## ")[0]
     marks, y = [], 3 * ROW
     for line in section.splitlines():

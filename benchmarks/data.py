@@ -15,7 +15,7 @@ ROWS_AT_A_TIME = 100_000
 
 
 def cached(name: str, make: Callable[[], Iterable[bytes]], size: int | None = None) -> Path:
-    """The file of that name, cut at the last line within `size` bytes."""
+    """Return the file of that name, cut at the last line within `size` bytes."""
     path = FOLDER / name
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
@@ -31,7 +31,7 @@ def cached(name: str, make: Callable[[], Iterable[bytes]], size: int | None = No
 
 
 def _dictionary() -> bytes:
-    """40 MB of English: the GNU Collaborative International Dictionary, from Debian's dict-gcide.
+    """Return the GNU Collaborative International Dictionary (40 MB), from Debian's dict-gcide.
 
     Its few bytes that are not UTF-8 are dropped, because DuckDB and Polars refuse them.
     """
@@ -45,7 +45,7 @@ def _dictionary() -> bytes:
 
 
 def text(size: int) -> Path:
-    """The dictionary, repeated."""
+    """Return a file of the dictionary, repeated."""
 
     def repeated() -> Iterator[bytes]:
         dictionary = _dictionary()
@@ -56,7 +56,7 @@ def text(size: int) -> Path:
 
 
 def events(size: int) -> Path:
-    """A web log: id, user, time, page, milliseconds. Users are uniform, and pages are Zipf."""
+    """Return a web log of id, user, time, page and milliseconds. Only pages are skewed."""
 
     def lines() -> Iterator[bytes]:
         random = np.random.default_rng(0)
@@ -73,7 +73,7 @@ def events(size: int) -> Path:
 
 
 def numbers(count: int) -> Path:
-    """That many distinct numbers, one to a line, in no order."""
+    """Return a file of that many distinct numbers, one to a line, in no order."""
 
     def lines() -> Iterator[bytes]:
         for start in range(0, count, ROWS_AT_A_TIME):
@@ -84,7 +84,7 @@ def numbers(count: int) -> Path:
 
 
 def rankings_and_visits(size: int, pages: int) -> tuple[Path, Path]:
-    """The thesis's tables: a 15-byte row for each page, and 40-byte visits with Zipf keys."""
+    """Return the thesis's tables: 15 bytes for each page, and 40-byte visits with Zipf keys."""
 
     def names(numbers: np.ndarray) -> list[int]:
         return (numbers * 2_654_435_761 % 2**32).tolist()
@@ -110,7 +110,7 @@ def rankings_and_visits(size: int, pages: int) -> tuple[Path, Path]:
 
 
 def edges(count: int) -> Path:
-    """A graph with ten edges to a node. Sources are uniform, and targets favour a few nodes."""
+    """Return a graph with ten edges to a node. Sources are uniform, and targets are skewed."""
 
     def lines() -> Iterator[bytes]:
         random, nodes = np.random.default_rng(0), count // 10
@@ -123,7 +123,7 @@ def edges(count: int) -> Path:
 
 
 def hot_tables(rows: int) -> tuple[Path, Path]:
-    """Half of the larger table has one key, which 80 rows of the smaller have too."""
+    """Return two tables. One key has half of the larger one, and 80 rows of the smaller."""
 
     def smaller() -> Iterator[bytes]:
         yield b"".join(b"%d,%d\n" % (0 if n % 100 == 0 else n, n) for n in range(8000))

@@ -5,7 +5,7 @@ import sys
 
 from . import data
 from .measure import Contender, compare, in_any_order, java_jar
-from .suites import MRHASH, PEERS, STOCK, TUNING
+from .suites import MRHASH, PEERS, STOCK, TUNING, on_cluster, warm_up
 
 JOIN_SCRIPTS = [
     *("-D", "stream.num.map.output.key.fields=2"),
@@ -18,7 +18,7 @@ JOIN_SCRIPTS = [
 
 
 def tables(options: argparse.Namespace) -> list[tuple[str, str, str]]:
-    """A title and the two paths, for a small and a large table of rankings."""
+    """Return a title and the two paths, for a small and a large table of rankings."""
     size = int(1e9 * options.scale)
     return [
         (f"Join of {size / 1e6:,.0f} MB with {pages:,} rankings", *map(str, paths))  # type: ignore[misc]
@@ -55,13 +55,24 @@ def mappers(options: argparse.Namespace) -> None:
     compare(f"{title}, shuffled locally", contenders, in_any_order, options)
 
 
+def yarn_join(options: argparse.Namespace) -> None:
+    """A join on HDFS and YARN, against Java and stock scripts."""
+    warm_up()
+    _on_hadoop(options, "hdfs://", "YARN")
+
+
 def hadoop_join(options: argparse.Namespace) -> None:
-    """A join under LocalJobRunner, against Java and stock scripts."""
+    """The same join under LocalJobRunner."""
+    _on_hadoop(options, "file://", "LocalJobRunner")
+
+
+def _on_hadoop(options: argparse.Namespace, scheme: str, where: str) -> None:
     tuning = [*TUNING, "-D", f"mapreduce.input.fileinputformat.split.minsize={128 << 20}"]
     tuning += ["-D", "mapreduce.task.io.sort.mb=256"]  # a split then fits, and is sorted once
     scripts = ["mapred", "streaming", *tuning, *JOIN_SCRIPTS]
     with java_jar("RepartitionJoin") as java:
-        for title, left, right in tables(options):
+        for title, *paths in tables(options):
+            left, right = (on_cluster(path, scheme) for path in paths)
             ours = [*join_command(left, right), "-r", "hadoop", "--strategy=shuffle"]
             contenders = [
                 Contender("mrhash join", ours),
@@ -70,4 +81,6 @@ def hadoop_join(options: argparse.Namespace) -> None:
                     "stock scripts", [*scripts, "-input", f"{left},{right}", "-output", "{out}"]
                 ),
             ]
-            compare(f"{title}, LocalJobRunner", contenders, in_any_order, options)
+            for contender in contenders:
+                contender.out_prefix = scheme
+            compare(f"{title}, {where}", contenders, in_any_order, options)

@@ -31,7 +31,7 @@ def exact(lines: Iterable[bytes]) -> str:
 
 
 def in_any_order(lines: Iterable[bytes]) -> str:
-    """Python's hash is the same throughout one process, which is all that a comparison needs."""
+    """Return a digest that ignores the lines' order. It is valid only within one process."""
     return str(sum(map(hash, lines)))
 
 
@@ -56,7 +56,7 @@ class Result(NamedTuple):
 
 @contextmanager
 def java_jar(name: str) -> Iterator[list[str]]:
-    """The command that runs one of the Java baselines."""
+    """Compile one of the Java baselines, and yield the command that runs it."""
     with tempfile.TemporaryDirectory() as classes:
         classpath = subprocess.check_output(["hadoop", "classpath"], text=True).strip()
         source, jar = Path(__file__).with_name("java") / f"{name}.java", Path(classes, "job.jar")
@@ -67,7 +67,7 @@ def java_jar(name: str) -> Iterator[list[str]]:
 
 
 def _busy_seconds() -> float:
-    """For the whole machine, since YARN's tasks are not children of the command."""
+    """Return the whole machine's CPU time, since YARN's tasks are not children of the command."""
     user, nice, system, _, _, irq, soft = map(int, Path("/proc/stat").read_text().split()[1:8])
     return (user + nice + system + irq + soft) / os.sysconf("SC_CLK_TCK")
 
@@ -83,7 +83,7 @@ def _lines(paths: list[Path], clean: Callable[[bytes], bytes]) -> Iterator[bytes
 
 
 def _call(command: list[str], log: IO[bytes], **kwargs: Any) -> tuple[int, list[float]]:
-    """Its exit status, and when it said that each iteration had ended."""
+    """Run a command. Return its exit status, and the time at which each iteration ended."""
     iterations = []
     with subprocess.Popen(command, stderr=subprocess.PIPE, **kwargs) as process:
         for line in process.stderr or ():
@@ -128,7 +128,7 @@ def run_once(contender: Contender, digest: Digest) -> Result:
 
 
 def _read_into_cache(command: list[str]) -> None:
-    """Or the first contender alone might have to wait for the disk."""
+    """Read the input once, so that the first contender does not wait alone for the disk."""
     for arg in command[1:]:
         if (
             arg.startswith(("/", "file:///"))

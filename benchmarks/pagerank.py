@@ -15,7 +15,7 @@ MANY_ITERATIONS = 102
 
 
 def _weighted_sum(lines: Iterable[bytes]) -> str:
-    """It changes if rank moves between nodes, but not with the rounding of floats."""
+    """Return a digest that changes if rank moves between nodes, but not with rounding."""
     rows = (line.split() for line in lines)
     return f"{sum(float(rank) * (int(node) * 7919 % 1009) for node, rank in rows):.7f}"
 

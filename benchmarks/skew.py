@@ -17,7 +17,7 @@ FIRST_COSTLY_LINE = 26_000  # the run then lies within one task, of two or of ei
 
 
 def _cases(seconds: float, options: argparse.Namespace) -> Iterator[tuple[str, Path]]:
-    """The paper's three, each with that many seconds of work for one task."""
+    """Return the paper's three cases, each with that many seconds of work for one task."""
     each = seconds * options.scale * 1000 / COSTLY_LINES
     run = range(FIRST_COSTLY_LINE, FIRST_COSTLY_LINE + COSTLY_LINES)
     cases = {

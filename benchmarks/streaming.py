@@ -12,7 +12,7 @@ LIB = "org.apache.hadoop.mapred.lib"
 
 
 def _both(title: str, flags: list[str], options: argparse.Namespace, sort_mb: int = 100) -> None:
-    """Only stock gets the tuning, since mrhash has to make such settings itself."""
+    """Compare one command on both sides. Only stock is tuned, since mrhash tunes itself."""
     flags = [*flags, "-output", "{out}"]
     ours = [*MRHASH, "streaming", "--no-conf", "-D", f"mapreduce.job.reduces={CORES}", *flags]
     tuning = [*TUNING, "-D", f"mapreduce.input.fileinputformat.split.minsize={128 << 20}"]

@@ -61,9 +61,10 @@ def _unchanged_and_stock(job: list[str], *args: str) -> list[Contender]:
 
 
 def java_word_count(per_core: int, many_files: bool = False) -> list[str]:
-    """At its fastest here: one split for each core, and a sort buffer that fits the cache.
+    """Return the command for Java's word count, with the settings that make it fastest.
 
-    Hadoop's examples have a second word count, which gives a mapper many files.
+    It has one split for each core, and a sort buffer that fits the cache. With `many_files` it is
+    Hadoop's other example, which gives a mapper many files.
     """
     name, bound = ("multifilewc", "maxsize") if many_files else ("wordcount", "minsize")
     java = ["hadoop", "jar", os.environ["HADOOP_EXAMPLES_JAR"], name, *TUNING]
@@ -142,21 +143,36 @@ def _expected(shape: str, path: Path) -> str:
     return exact([b'"all"\t%d\n' % checksum])
 
 
+def yarn(options: argparse.Namespace) -> None:
+    """Word count on HDFS and YARN, against Java, stock scripts and stock mrjob."""
+    warm_up()
+    _on_hadoop(options, "hdfs://", "YARN", ["with a combiner"])
+
+
 def hadoop(options: argparse.Namespace) -> None:
-    """Word count under LocalJobRunner, against Java, stock scripts and stock mrjob."""
+    """The same word count under LocalJobRunner."""
     _on_hadoop(options, "file://", "LocalJobRunner", list(WORD_COUNT_JOBS))
 
 
-def yarn(options: argparse.Namespace) -> None:
-    """The same on HDFS and YARN."""
-    _on_hadoop(options, "hdfs://", "YARN", ["with a combiner"])
+def on_cluster(path: str, scheme: str) -> str:
+    """Return the URI of a local file for Hadoop. For "hdfs://", upload it under the same name."""
+    if scheme == "file://":
+        return scheme + path
+    uri = f"{scheme}/{Path(path).name}"
+    subprocess.run(["hadoop", "fs", "-put", "-f", "-d", path, uri], check=True)
+    return uri
+
+
+def warm_up() -> None:
+    """Run a tiny job, untimed, since a new cluster is slower for its first job."""
+    uri = on_cluster(str(data.text(1000)), "hdfs://")
+    java = Contender("a first job", [*java_word_count(1000), uri, "{out}"], out_prefix="hdfs://")
+    run_once(java, in_any_order)
 
 
 def _on_hadoop(options: argparse.Namespace, scheme: str, where: str, jobs: list[str]) -> None:
     path, size = text_input(options, 1000)
-    uri = f"file://{path}" if scheme == "file://" else "hdfs:///text"
-    if scheme == "hdfs://":
-        subprocess.run(["hadoop", "fs", "-put", path, uri], check=True)
+    uri = on_cluster(path, scheme)
 
     def streaming(mapper: str, reducer: str, *more: str, splits: int = 128 << 20) -> list[str]:
         split_size = ("-D", f"mapreduce.input.fileinputformat.split.minsize={splits}")

@@ -25,12 +25,12 @@ type Pieces = Iterator[bytes]
 
 
 def _zipf(random: np.random.Generator, count: int, size: int) -> np.ndarray:
-    """Ranks from 0 to `count` - 1, each about as likely as one over its rank."""
+    """Return ranks from 0 to `count` - 1, each about as likely as one over its rank."""
     return ((count + 1) ** random.random(size)).astype(np.int64) - 1
 
 
 def _vocabulary(random: np.random.Generator, alphabets: Sequence[str]) -> pa.Array:
-    """Rarer words are longer. Some have a capital, and some a comma."""
+    """Return made-up words. Rarer ones are longer. Some have a capital, and some a comma."""
     lengths = np.log2(np.arange(VOCABULARY) + 2) * (0.2 + random.random(VOCABULARY) / 2) + 1
     letters, words = random.integers(0, 24, (VOCABULARY, 16)).tolist(), []
     for rank, length in enumerate(lengths.astype(int).tolist()):
@@ -61,7 +61,7 @@ def _rows(fields_of: Callable[[np.random.Generator, np.ndarray], list[arrays.Fie
 
 
 def _log(random: np.random.Generator, rows: np.ndarray) -> list[arrays.Field]:
-    """Apache's combined format."""
+    """Return the fields of log lines in Apache's combined format."""
     client, page, size = (_zipf(random, count, len(rows)) for count in (60_000, 200_000, 90_000))
     agents = [b'"Mozilla/5.0 (X11; Linux x86_64) Firefox/%d.0"' % n for n in range(90, 130)]
     return [
@@ -77,7 +77,7 @@ def _unique(_: np.random.Generator, rows: np.ndarray) -> list[arrays.Field]:
 
 
 def _quoted(keys: int, random: np.random.Generator, rows: np.ndarray) -> list[arrays.Field]:
-    """Twenty columns, all quoted as many programs export them. Some hold commas and quotes."""
+    """Return twenty quoted columns, as many programs export. Some hold commas and quotes."""
     notes = pa.array([b"plain", b"Lisbon, Portugal", b'the ""best"" one', b"n/a"])
     fields: list[arrays.Field] = [b'"c', _text(random.integers(0, keys, len(rows)))]
     for column in range(19):
@@ -101,7 +101,7 @@ def text(kind: str, size: int) -> Path:
 
 
 def quoted_tables(size: int) -> tuple[Path, Path]:
-    """A narrow table with a row for each key, and a wide quoted one."""
+    """Return a narrow table with a row for each key, and a wide quoted one."""
     keys = max(size // 2000, 2)
     narrow = cached(
         f"customers-{keys}.csv",

@@ -1,7 +1,6 @@
 """The suites that time each interface on many kinds of input, at three sizes."""
 
 import argparse
-import subprocess
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -10,7 +9,7 @@ from pathlib import Path
 from . import varied_data
 from .joins import join_command
 from .measure import Contender, Result, compare, exact, in_any_order
-from .suites import CORES, MRHASH, PEERS, java_word_count
+from .suites import CORES, MRHASH, PEERS, java_word_count, on_cluster, warm_up
 
 SIZES = {"1 KB": 1000, "100 MB": 10**8, "2 GB": 2 * 10**9}
 POLARS_BYTES = 10**9  # it holds its input in memory
@@ -87,9 +86,7 @@ def _against_java(
     scheme: str, kind: str, size: int, title: str, options: argparse.Namespace
 ) -> list[Result]:
     path = _input(kind, size)
-    uri = f"{scheme}{path}" if scheme == "file://" else f"{scheme}/{Path(path).name}"
-    if scheme == "hdfs://":
-        subprocess.run(["hadoop", "fs", "-put", "-d", path, uri], check=True)
+    uri = on_cluster(str(path), scheme)
     java = java_word_count(size // CORES + 1, many_files=kind == "small-files")
     contenders = [
         Contender("mrhash", [*WORD_COUNT, "-r", "hadoop", uri, "-o", "{out}"], out_prefix=scheme),
@@ -109,5 +106,6 @@ def variety_hadoop(options: argparse.Namespace) -> None:
 
 
 def variety_yarn(options: argparse.Namespace) -> None:
-    """The same on HDFS and YARN."""
+    """Word counts of the same inputs on HDFS and YARN, against Java."""
+    warm_up()
     _summarise(INPUTS, partial(_against_java, "hdfs://"), options)
