@@ -1,4 +1,4 @@
-"""Finding the damage to a bzip2 file that Hadoop would pass over without a word.
+"""Finding the damage to a bzip2 file that Hadoop would silently skip.
 
 Hadoop searches the file for the marks that start its blocks, and checks each block that it finds.
 It does not notice one whose mark is damaged or cut off. A stream ends with a checksum of its
@@ -19,6 +19,7 @@ WINDOW_BYTES = 12
 
 
 def check(chunks: Iterable[bytes], name: str) -> None:
+    """Raise if these stored bytes of a bzip2 file are truncated or damaged."""
     length = 0
 
     def measured() -> Iterator[bytes]:
@@ -42,7 +43,7 @@ def check(chunks: Iterable[bytes], name: str) -> None:
 
 
 def _marks(chunks: Iterable[bytes]) -> Iterator[tuple[int, int, int]]:
-    """Each mark's place in bits, which mark it is, and the checksum after it."""
+    """Yield each mark's position in bits, which mark it is, and the checksum after it."""
     # A mark that starts `shift` bits into one pair of bytes fills the next pair.
     shifts: dict[int, list[int]] = {}
     for shift in range(16):

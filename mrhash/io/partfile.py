@@ -1,4 +1,4 @@
-"""Writing a task's part of the output past Hadoop Streaming, and so byte for byte.
+"""Writing a task's part of the output byte for byte, without Hadoop Streaming.
 
 Streaming splits what a task prints at every CR, adds tabs, and spends longer on each line than a
 join does. A file in the attempt's work folder avoids all that, and Hadoop commits it just the same.
@@ -12,7 +12,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, Any
+from typing import IO, BinaryIO, cast
 
 from ..errors import FileError
 from ..model.spec import jobconf
@@ -27,7 +27,7 @@ def speculation_setting(is_map: bool) -> str:
 
 
 @contextmanager
-def part_file(number: int) -> Iterator[Any]:
+def part_file(number: int) -> Iterator[BinaryIO]:
     """Yield the stream for a task's part, which joins the output only if the block succeeds."""
     name = f"part-{number:05d}"
     if (committer := jobconf(COMMITTER_SETTING, STANDARD_COMMITTER)) == STANDARD_COMMITTER:
@@ -60,7 +60,7 @@ def _replace(draft: str, part: str) -> None:
 
 
 @contextmanager
-def _writing(folder: str, name: str) -> Iterator[Any]:
+def _writing(folder: str, name: str) -> Iterator[BinaryIO]:
     if not folder or re.search(r"[?*\[{]", folder):  # a JVM in the C locale writes é as ?
         raise FileError(f"cannot write to {folder!r}: name the output in plain ASCII, with no glob")
     if folder.startswith("file:"):
@@ -74,14 +74,14 @@ def _writing(folder: str, name: str) -> Iterator[Any]:
 
 
 @contextmanager
-def _uploading(folder: str, name: str, log: IO[bytes]) -> Iterator[Any]:
-    """A cluster's file system is reached through Hadoop's own shell."""
+def _uploading(folder: str, name: str, log: IO[bytes]) -> Iterator[BinaryIO]:
+    """Yield a stream to a file on the cluster, which Hadoop's own shell writes."""
     jvm.start(jvm.fs_shell("-mkdir", "-p", folder), stdout=2).wait()
     upload = jvm.fs_shell("-put", "-f", "-d", "-", f"{folder}/{name}")
     uploader = jvm.start(upload, stdin=subprocess.PIPE, stdout=log, stderr=log)
     assert uploader.stdin
     try:
-        yield uploader.stdin
+        yield cast(BinaryIO, uploader.stdin)
     except BaseException as error:
         uploader.kill()  # on S3 the folder may be the output itself, so it must not finish the part
         if not isinstance(error, BrokenPipeError):

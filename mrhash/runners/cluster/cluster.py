@@ -1,4 +1,4 @@
-"""What can be learnt about a cluster without starting a JVM."""
+"""Learning a cluster's settings and size, without starting a JVM."""
 
 import re
 import zipfile
@@ -14,7 +14,7 @@ class Cluster:
     _slots: int | None = None
 
     def __init__(self, overrides: dict[str, str], hadoop: Sequence[str] = ()) -> None:
-        """`overrides` are the user's settings for the whole job, and `hadoop` is their command."""
+        """Read the site files of the `hadoop` command, and apply the user's `overrides`."""
         self.settings = {**site_settings(hadoop), **overrides}
         self.has_hdfs = not self.settings.get("fs.defaultFS", "hdfs:").startswith("file:")
         # Hadoop's default is local too, but a setting that is missing may only be out of sight.
@@ -23,7 +23,7 @@ class Cluster:
 
     @classmethod
     def described(cls, settings: dict[str, str], slots: int) -> Cluster:
-        """One that this machine's site files have nothing to do with."""
+        """Return a cluster with these settings, ignoring this machine's site files."""
         cluster = cls.__new__(cls)
         cluster.settings, cluster._slots = settings, slots
         cluster.has_hdfs, cluster.is_local_runner = True, False
@@ -34,12 +34,12 @@ class Cluster:
         return " ".join([self.settings.get("fs.defaultFS", ""), *self.resource_managers])
 
     def number(self, name: str) -> int | None:
-        """A positive whole-number setting. Hadoop uses -1 for "not set"."""
+        """Return a setting if it is a positive whole number. Hadoop uses -1 for "not set"."""
         text = self.settings.get(name, "")
         return int(text) or None if text.isdecimal() else None
 
     def slots(self, phase: str, container_mb: int) -> int | None:
-        """How many "map" or "reduce" tasks can run at once, if that can be found out."""
+        """Return how many "map" or "reduce" tasks can run at once, or None if that is unknown."""
         if self.is_local_runner:
             return self.number(f"mapreduce.local.{phase}.tasks.maximum") or 1
         if self._slots or not self._memory_mb:
@@ -63,7 +63,7 @@ class Cluster:
 
 
 def version_of_jar(path: str) -> str | None:
-    """The Hadoop release that a streaming jar is from."""
+    """Return the Hadoop release that a streaming jar is from."""
     try:
         with zipfile.ZipFile(path) as jar:
             text = jar.read("META-INF/maven/org.apache.hadoop/hadoop-streaming/pom.properties")

@@ -11,7 +11,7 @@ from ...io.reading import is_compressed, read_split
 from ...model.plan import StockWayError
 from ...model.spec import Split
 from ...system.signals import ENDINGS
-from .outcome import Outcome, task_statuses
+from .outcome import JobOutcome, task_statuses
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ FATAL_SIGNALS = (*ENDINGS, signal.SIGKILL, signal.SIGABRT, signal.SIGSEGV)
 
 
 def explain(
-    outcome: Outcome, local_inputs: list[str], fetch_logs: Callable[[str], str] | None
+    outcome: JobOutcome, local_inputs: list[str], fetch_logs: Callable[[str], str] | None
 ) -> str | None:
     """Return why a job failed, or None if only the logs on the nodes could say.
 

@@ -63,7 +63,7 @@ def _log_record(line: str) -> tuple[str, str] | None:
 
 
 @dataclass(slots=True)
-class Outcome:
+class JobOutcome:
     """What the client said about a job."""
 
     job_id: str | None = None

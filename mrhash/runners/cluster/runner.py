@@ -5,7 +5,6 @@ each override says why it is there.
 """
 
 import os
-import shlex
 import shutil
 from dataclasses import replace
 from functools import cached_property
@@ -19,18 +18,14 @@ from ...errors import FileError, MRHashError
 from ...io import compression, listing, local_files, output
 from ...io.storage import ClusterStorage, StoredFile
 from ...model.spec import VARIABLE, Plan, TaskSpec
-from ...shipping import modules
 from ...shipping.choice import BundleSelector, Shipment, given_python
-from ...system import locales
 from ...task.steps import plan_step, step_of
 from ..base import RunnerBridge
-from . import settings, staging
+from . import settings, staging, task_script
 from .cluster import Cluster
 
 STEP_FILE = "mrhash-step-"
 BUNDLE_LINK = "mrhash-environment"
-MODULES_PATH = ":".join(f"$PWD/{modules.FOLDER}/{side}" for side in (modules.EARLY, modules.LATE))
-
 
 type Counters = dict[str, dict[str, int]]
 
@@ -295,7 +290,7 @@ class ClusterBridge(RunnerBridge):
         return super()._sort_values_partitioner() if is_stock else None
 
     def _render_substep(self, step_num: int, mrc: str) -> str | None:
-        """Put each task's command in a script: Hadoop cannot parse every quoted argument."""
+        """Replace mrjob's command for a task by a script, and ship that with the task's spec."""
         plan, step = self.plans[step_num], self._get_step(step_num)
         if plan.model == "stock":
             if step.get(mrc, {}).get("type") != "script":
@@ -303,32 +298,23 @@ class ClusterBridge(RunnerBridge):
         elif mrc == "combiner" or (mrc == "reducer" and not plan.shuffles):
             return None
 
-        lines = [locales.SHELL_LINE]
-        # Without this, an installed setuptools adds a tenth of a second to importing mrjob.
-        command = ["env", "SETUPTOOLS_USE_DISTUTILS=stdlib"]
-        # The nodes have only mrjob, so the script of ours that adds the modules cannot run.
-        if self.obstacle and self.entry.own_modules:
-            lines.append(f'export PYTHONPATH="{MODULES_PATH}${{PYTHONPATH:+:$PYTHONPATH}}"')
         stem = os.path.join(self._get_local_tmp_dir(), f"{STEP_FILE}{step_num}-{mrc}")
         if plan.model == "stock":
-            command += self._substep_args(step_num, mrc)
+            command = self._substep_args(step_num, mrc)
         else:
             memory = self.step_settings[step_num].memory[mrc]
             TaskSpec(plan, memory, staged=self._staged).save(f"{stem}.json")
-            command.append(f"{VARIABLE}={self._ship(f'{stem}.json')}")
+            command = [f"{VARIABLE}={self._ship(f'{stem}.json')}"]
             command += self._script_args_for_step(step_num, mrc, bool(step.get("input_manifest")))
-        lines += [
-            f"ln -s -- {shlex.join(pair[::-1])} 2>/dev/null" for pair in self._aliases().items()
-        ]
-        self._write_script([*lines, f"exec {shlex.join(command)}"], f"{stem}.sh", "task script")
+        # With an obstacle the nodes have only mrjob, so nothing of ours can add the modules.
+        adds_modules = bool(self.obstacle and self.entry.own_modules)
+        lines = task_script.lines(command, self._aliases(), adds_modules)
+        self._write_script(lines, f"{stem}.sh", "task script")
         return f"/bin/sh {self._ship(f'{stem}.sh')}"
 
     def _aliases(self) -> dict[str, str]:
-        """Return a plain name for each file whose own Hadoop cannot take. Tasks link to it."""
         names = () if self.uploads_at_once() else self._working_dir_mgr.name_to_path("file")
-        return {
-            name: staging.plain_name(name) for name in names if staging.plain_name(name) != name
-        }
+        return task_script.aliases(names)
 
     def _ship(self, path: str) -> str:
         name = os.path.basename(path)

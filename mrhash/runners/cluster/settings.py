@@ -64,6 +64,7 @@ def for_step(
     input_bytes: int | None,
     takes_batches: bool,
 ) -> StepSettings:
+    """Choose a step's settings. `users` are those that the user has made."""
     ours = {**QUICK_CLIENT, **READ_BUFFER, **SHORT_VARIABLES, **(SHUFFLE if plan.shuffles else {})}
     if plan.exact_input:
         ours["textinputformat.record.delimiter"] = "\n"  # so that a CR is not taken for one
@@ -94,7 +95,8 @@ def for_step(
     jobconf = {
         name: text
         for name, text in ours.items()
-        if name.endswith("java.opts") or jobconf_from_dict(users, name) is None  # those only add
+        if name.endswith("java.opts")
+        or jobconf_from_dict(users, name) is None  # ours extend theirs
     }
     if plan.whole_files:
         jobconf[SPLIT_SETTINGS[0]] = str(1 << 62)
@@ -119,11 +121,12 @@ def for_committer(plan: Plan, known: dict[str, str]) -> dict[str, str]:
 
 
 def changes_reading(users: dict[str, str]) -> bool:
+    """Return whether the user's settings change how Hadoop cuts or reads the input."""
     return any(jobconf_from_dict(users, name) for name in READER_SETTINGS)
 
 
 def for_small_files(input_bytes: int, files: int, ours: dict[str, str]) -> dict[str, str]:
-    """The settings for `COMBINING_FORMAT`, or none if each file can have a mapper of its own.
+    """Return the settings for `COMBINING_FORMAT`, or none if each file can have its own mapper.
 
     >>> list(for_small_files(1000, 50, {}).values()), for_small_files(50 * 10**8, 50, {})
     (['1001', 'true'], {})
@@ -141,7 +144,7 @@ def for_small_files(input_bytes: int, files: int, ours: dict[str, str]) -> dict[
 def _splits(
     plan: Plan, input_bytes: int, slots: int | None, takes_batches: bool, sort_mb: int
 ) -> dict[str, str]:
-    """A streaming split is max(minsize, min(input / maps, one block))."""
+    """Return the settings that size the splits, as max(minsize, min(input / maps, one block))."""
     smallest = sizing.SMALLEST_HADOOP_SPLIT
     if slots is None:
         return {SPLIT_SETTINGS[0]: str(smallest)} if takes_batches else {}

@@ -4,6 +4,8 @@ import os
 import re
 import uuid
 
+from mrjob.parse import is_uri
+
 from ...errors import FileError
 from ...io import compression, local_files
 from ...io.hadoop_fs import check_stream
@@ -14,6 +16,7 @@ UNUSABLE = re.compile(r"""[\x00-\x20,:#%"'`$\\*?\[\]{}<>^|]""")
 
 
 def link(source: str, path: str) -> None:
+    """Make a symbolic link to a file, and any folders that the link needs."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
     if os.path.isfile(source):
         os.symlink(os.path.realpath(source), path)
@@ -48,6 +51,11 @@ def stage_inputs(paths: list[str], folder: str) -> list[str]:
             name = re.sub(r"^[._]", "-", os.path.relpath(source, parent)).replace(":", "-")
             link(source, os.path.join(folder, str(number), name))
     return [match.rstrip("/") for match in matches]
+
+
+def file_uri(path: str | None) -> str | None:
+    """Return the URI for a plain path on this machine. A URI or None is returned as it is."""
+    return path if not path or is_uri(path) else f"file://{os.path.realpath(path)}"
 
 
 def as_one_input(uri: str) -> str:

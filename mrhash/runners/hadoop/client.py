@@ -18,7 +18,7 @@ from ...system import watcher
 from ...system.hadoop_command import last_message, run_briefly, short_lived_variables
 from ...system.processes import signal_group
 from ...system.signals import deferred_endings
-from ..cluster.outcome import LOG4J_PROPERTIES, Outcome
+from ..cluster.outcome import LOG4J_PROPERTIES, JobOutcome
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Client(HadoopStorage):
         self,
         command: list[str],
         cwd: str | None,
-        outcome: Outcome,
+        outcome: JobOutcome,
         stderr: BinaryIO,
         undo: list[str] | None,
         is_light: bool,
@@ -89,12 +89,12 @@ class Client(HadoopStorage):
         log.info("  Hadoop took %.1f s", time.monotonic() - started)
         return status
 
-    def _kill_command(self, outcome: Outcome) -> list[str] | None:
+    def _kill_command(self, outcome: JobOutcome) -> list[str] | None:
         if not outcome.application_id:
             return None
         return [*self._yarn("application"), "-kill", outcome.application_id]
 
-    def _kill(self, outcome: Outcome) -> None:
+    def _kill(self, outcome: JobOutcome) -> None:
         if command := self._kill_command(outcome):
             log.info("Killing %s...", outcome.application_id)
             if (done := run_briefly(*command)).returncode:

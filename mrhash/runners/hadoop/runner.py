@@ -14,6 +14,8 @@ from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import Any
 
+from mrjob.conf import combine_cmds, load_opts_from_mrjob_confs
+from mrjob.fs.hadoop import HadoopFilesystem
 from mrjob.hadoop import HadoopJobRunner
 from mrjob.parse import is_uri, to_uri
 from mrjob.setup import UploadDirManager
@@ -24,14 +26,14 @@ from ...errors import FileError, MRHashError
 from ...io import listing, local_files
 from ...io.hadoop_fs import HadoopStorage
 from ...io.storage import StoredFile
-from ...model.limits import OUR_OPT_NAMES
+from ...model.job import Job
 from ...model.record import TaskRecord
 from ...shipping.choice import BundleSelector, given_python, mismatch
 from ...shipping.target import Target
 from ...system import watcher
 from ..cluster import failures, staging
 from ..cluster.cluster import Cluster, version_of_jar
-from ..cluster.outcome import Outcome, WrongNodes
+from ..cluster.outcome import JobOutcome, WrongNodes
 from ..cluster.runner import BUNDLE_LINK, ClusterBridge, Counters
 from . import environment
 from .claim import claiming
@@ -48,7 +50,6 @@ LOCAL_FOLDER_SETTINGS = ("mapreduce.cluster.local.dir", "mapred.local.dir", "had
 
 
 class HadoopRunner(ClusterBridge, HadoopJobRunner):
-    OPT_NAMES = HadoopJobRunner.OPT_NAMES | OUR_OPT_NAMES
     # In a streaming command, Hadoop itself resolves a plain path, on its default file system.
     PLAIN_PATHS_ARE_ON_CLUSTER = False
 
@@ -56,7 +57,7 @@ class HadoopRunner(ClusterBridge, HadoopJobRunner):
         super().__init__(**kwargs)
         overrides = {name: str(text) for name, text in self._opts["jobconf"].items()}
         self.cluster = Cluster(overrides, self._opts["hadoop_bin"] or ())
-        self._outcomes: list[Outcome] = []
+        self._outcomes: list[JobOutcome] = []
         self._if_failed = ExitStack()
         self._private_tmp: PrivateFolder | None = None
         self._bundle_to_upload: str | None = None
@@ -71,11 +72,17 @@ class HadoopRunner(ClusterBridge, HadoopJobRunner):
                 self._hadoop_tmp_dir = f"file://{self._get_local_tmp_dir()}/hadoop"
                 self._upload_mgr = UploadDirManager(f"{self._hadoop_tmp_dir}/files/")
             self._output_dir = (
-                _file_uri(kwargs.get("output_dir")) or f"{self._hadoop_tmp_dir}/output"
+                staging.file_uri(kwargs.get("output_dir")) or f"{self._hadoop_tmp_dir}/output"
             )
-            self._step_output_dir = _file_uri(kwargs.get("step_output_dir"))
+            self._step_output_dir = staging.file_uri(kwargs.get("step_output_dir"))
         elif self.PLAIN_PATHS_ARE_ON_CLUSTER and kwargs.get("output_dir"):
             self._output_dir = kwargs["output_dir"]
+
+    @classmethod
+    def storage_for(cls, job: Job) -> HadoopStorage:
+        confs = load_opts_from_mrjob_confs(cls.alias, job.options.conf_paths)
+        given = combine_cmds(*(opts.get("hadoop_bin") for _, opts in confs), job.options.hadoop_bin)
+        return HadoopStorage(HadoopFilesystem(given).get_hadoop_bin())
 
     @cached_property
     def storage(self) -> HadoopStorage:
@@ -90,10 +97,8 @@ class HadoopRunner(ClusterBridge, HadoopJobRunner):
 
     def get_hadoop_version(self) -> str:
         """Read the version from the streaming jar, where mrjob would start a JVM to ask."""
-        known = self.fs.hadoop._hadoop_version
-        self.fs.hadoop._hadoop_version = known or version_of_jar(
-            self.get_hadoop_streaming_jar() or ""
-        )
+        if not self.fs.hadoop._hadoop_version:
+            self.fs.hadoop._hadoop_version = version_of_jar(self.get_hadoop_streaming_jar() or "")
         return str(super().get_hadoop_version())
 
     # Input and output
@@ -217,7 +222,7 @@ class HadoopRunner(ClusterBridge, HadoopJobRunner):
         self._bundle_to_upload = path
         return environment.cached_uri(path, self.cluster)
 
-    def _upload_missing_bundle(self, outcome: Outcome) -> bool:
+    def _upload_missing_bundle(self, outcome: JobOutcome) -> bool:
         """Upload the bundle if the job was refused for lack of it, and return whether it was."""
         is_missing = any(environment.CACHE_FOLDER in error for error in outcome.errors)
         if not self._bundle_to_upload or outcome.job_id or not is_missing:
@@ -265,14 +270,14 @@ class HadoopRunner(ClusterBridge, HadoopJobRunner):
 
     def _run_spark_submit(self, *args: Any, **kwargs: Any) -> Any:
         """Keep one outcome for each step, since mrjob runs Spark's by another path."""
-        self._outcomes.append(Outcome())
+        self._outcomes.append(JobOutcome())
         return super()._run_spark_submit(*args, **kwargs)
 
     def _run_hadoop(
         self, hadoop_args: list[str], env: Any, record_callback: Any
     ) -> tuple[int, Any]:
         """Run a step, again if need be. mrjob's way neither kills a job nor names a failure."""
-        step_num, outcome = len(self._outcomes), Outcome()
+        step_num, outcome = len(self._outcomes), JobOutcome()
         self._outcomes.append(outcome)
         is_streaming = self._get_step(step_num)["type"] == "streaming"
         cwd, scratch = None, self._get_local_tmp_dir()
@@ -331,7 +336,7 @@ class HadoopRunner(ClusterBridge, HadoopJobRunner):
     def failure(self, cause: str, status: int, step_num: int) -> Exception:
         return StepFailedException(cause, step_num, self._num_steps())
 
-    def _complete_record(self, outcome: Outcome, has_tasks: bool) -> None:
+    def _complete_record(self, outcome: JobOutcome, has_tasks: bool) -> None:
         record = self.record
         record.take_figures(outcome.counters, COUNTER_GROUP)
         if outcome.started and outcome.maps_ended:
@@ -393,8 +398,3 @@ class HadoopRunner(ClusterBridge, HadoopJobRunner):
         if link := self._scratch_link:
             self._scratch_link = None
             os.remove(link)
-
-
-def _file_uri(path: str | None) -> str | None:
-    path = path and local_files.standard_uri(path)
-    return path if not path or is_uri(path) else f"file://{os.path.realpath(path)}"

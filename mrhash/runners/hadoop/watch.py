@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from ...skew.job_state import ask
-from ..cluster.outcome import Outcome
+from ..cluster.outcome import JobOutcome
 
 log = logging.getLogger(__name__)
 
@@ -15,7 +15,8 @@ POLL_SECONDS = 5
 
 
 @contextmanager
-def showing_splits(addresses: list[str], outcome: Outcome) -> Iterator[None]:
+def showing_splits(addresses: list[str], outcome: JobOutcome) -> Iterator[None]:
+    """Log each new job of pieces that the resource managers report while the block runs."""
     has_ended, shown = threading.Event(), set()
 
     def watch() -> None:

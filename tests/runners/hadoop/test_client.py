@@ -7,7 +7,7 @@ import pytest
 from mrhash.errors import FileError
 from mrhash.io.hadoop_fs import HadoopStorage
 from mrhash.runners.cluster import failures
-from mrhash.runners.cluster.outcome import Outcome
+from mrhash.runners.cluster.outcome import JobOutcome
 from mrhash.runners.hadoop.client import Client
 
 COUNTERS = ["\tfirst", "\t\ta=b=1", "\t\tc=-2", "\tsecond", "\t\td=3"]
@@ -24,7 +24,7 @@ JVM_WARNINGS = [
 
 
 def read(*lines):
-    outcome, shown = Outcome(), io.BytesIO()
+    outcome, shown = JobOutcome(), io.BytesIO()
     outcome.read(lines, shown)
     return outcome, shown.getvalue().decode()
 
