@@ -6,7 +6,7 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 class MRHashError(Exception):
-    """Says what happened, where, and what to do about it."""
+    """A failure whose message says what happened, where, and what to do about it."""
 
     status = 1  # for the command to exit with
 

@@ -7,7 +7,7 @@ from mrjob.protocol import BytesValueProtocol
 
 
 class RawKeyProtocol:
-    """The key's own bytes, a tab, and the value as JSON: the lines of a stock word count.
+    """Writes the key's own bytes, a tab, and the value as JSON, as a stock word count does.
 
     Keys are written from `bytes` or `str`, read as `bytes`, and must not hold a line break.
 
@@ -32,7 +32,7 @@ class RawKeyProtocol:
 
 
 class WordBlockProtocol(BytesValueProtocol):
-    """Input for a `mapper_batch` that has no use for lines, which saves finding them.
+    """Gives a `mapper_batch` blocks in place of lines, which saves finding the lines.
 
     Each element is a block of raw bytes that ends at a line break or, in a very long line, a space.
     """

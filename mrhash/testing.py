@@ -64,11 +64,10 @@ def check_fold(
             return fed(part), repr(part)
         cut = chance.randrange(1, len(part))
         earlier, how = in_parts(part[:cut])
-        if not hasattr(earlier, "merge"):
-            return fed(part[cut:], earlier), f"compute({how}, {part[cut:]!r})"
-        with contextlib.suppress(pickle.PicklingError, AttributeError, TypeError):
-            _, earlier = unpickle_state(pickle_state(key, earlier), type(earlier))
-        if chance.random() < 0.3:
+        if can_merge := hasattr(earlier, "merge"):
+            with contextlib.suppress(pickle.PicklingError, AttributeError, TypeError):
+                _, earlier = unpickle_state(pickle_state(key, earlier), type(earlier))
+        if not can_merge or chance.random() < 0.3:
             return fed(part[cut:], earlier), f"compute({how}, {part[cut:]!r})"
         later, how_later = in_parts(part[cut:])
         earlier.merge(later)

@@ -21,7 +21,7 @@ DEEPEST_TABLE = 12
 
 
 class Body:
-    """One function, with the shared objects that its names hold."""
+    """Checks one function's statements, given the shared objects that its names hold."""
 
     def __init__(
         self,
@@ -48,6 +48,7 @@ class Body:
         self._aliases: set[tuple[str, int]] = set()
 
     def check(self) -> None:
+        """Raise an error for the first use of a shared object that may leave state."""
         uses = [
             (*self._follow(node, value), name)
             for name, value in self._meanings
@@ -81,6 +82,7 @@ class Body:
         return len(bindings) == 1 and (name in self._given or isinstance(bindings[0], ast.alias))
 
     def _imports(self) -> Iterable[tuple[str, Any]]:
+        """Yield each name that the function imports, with its object."""
         for node in self._nodes:
             for alias in node.names if isinstance(node, (ast.Import, ast.ImportFrom)) else ():
                 is_from = isinstance(node, ast.ImportFrom)
@@ -93,6 +95,7 @@ class Body:
                 yield name, value if is_from or alias.asname else sys.modules[name]
 
     def _check_syntax(self, node: ast.AST) -> None:
+        """Refuse a statement or attribute that may leave state, whatever its names hold."""
         analysis = self._analysis
         match node:
             case ast.Global(names=names) | ast.Nonlocal(names=names):
@@ -133,6 +136,7 @@ class Body:
         return node, value
 
     def _has_names(self, value: Any) -> bool:
+        """Return whether a value's attributes can be resolved, as a module's or a job's can."""
         if type(value) is Shared or value is MISSING or _has_effects(value):
             return False
         if isinstance(value, type):
@@ -141,6 +145,7 @@ class Body:
         return not (is_data or objects.is_immutable(value))
 
     def _check_object(self, node: ast.AST, value: Any) -> None:
+        """Refuse a use of a shared object unless it is known to leave no state."""
         analysis, parent = self._analysis, self._parents.get(node)
         call = parent if isinstance(parent, ast.Call) and parent.func is node else None
         if value is UNSET:
@@ -172,7 +177,7 @@ class Body:
             raise State(f"{self._name} uses {ast.unparse(node)}, which may differ between tasks")
 
     def _is_allowed_effect(self, node: ast.AST, value: Any, call: ast.Call | None) -> bool:
-        """Logging, reading the environment, and in an `_init` reading a file, leave no state."""
+        """Return whether this logs, reads the environment, or reads a file in an `_init`."""
         name, parent = self._analysis.library_name(value), self._parents.get(node)
         method = parent.attr if isinstance(parent, ast.Attribute) else None
         keywords = {each.arg: each.value for each in call.keywords} if call else {}
@@ -201,11 +206,13 @@ class Body:
         return _has_effects(value) and self._pass(parent, LOGGER_METHODS)
 
     def _pass(self, node: ast.AST | None, methods: Collection[str]) -> bool:
+        """Accept an attribute that is one of `methods`, and return whether it is accepted."""
         if isinstance(node, ast.Attribute) and node.attr in methods and type(node.ctx) is ast.Load:
             self._passed.add(node)
         return node in self._passed
 
     def _is_helper(self, value: Any) -> bool:
+        """Return whether a value is a function of the user's, whose source has to be checked."""
         plain = value.__func__ if type(value) is types.MethodType else value
         if self._analysis.reports(value):
             return False
@@ -235,6 +242,7 @@ class Body:
         return next((k.arg for k in call.keywords if k.value is node and k.arg in named), None)
 
     def _arguments(self, call: ast.Call) -> dict[str, Any]:
+        """Return the shared objects that a call passes to a helper, by parameter name."""
         nodes = filter(self._resolved.__contains__, [*call.args, *(k.value for k in call.keywords)])
         return {name: self._resolved[node] for node in nodes if (name := self._parameter_for(node))}
 

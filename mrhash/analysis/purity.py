@@ -18,7 +18,7 @@ class Analysis(SharedObjects):
     """Judges the functions of one task, each once. Each method raises `State` if it finds any."""
 
     def check_init(self, function: Any) -> None:
-        """An `_init` hook may read files and set the job's attributes, but have no output."""
+        """Check an `_init` hook. It may read files and set attributes, but have no output."""
         self.is_in_init = True
         self.check(function, is_entry=True)
         self.is_in_init, self._seen, self._depths = False, {}, {}
@@ -26,7 +26,7 @@ class Analysis(SharedObjects):
     def check(
         self, function: Any, given: dict[str, Any] | None = None, is_entry: bool = False
     ) -> None:
-        """`given` has the shared objects among its arguments. An entry is called by the engine."""
+        """Check a function. `given` has its shared arguments, and the engine calls an entry."""
         if self.library_name(function):
             return
         is_method, given = type(function) is types.MethodType, dict(given or {})

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from ..model.job import Job
 from . import allowed, objects, tables
 from .objects import MISSING
 
@@ -17,7 +18,7 @@ CLOCK = re.compile(r"time\.(?!sleep|strptime)|(now|utcnow|today)$")
 
 
 class State(Exception):
-    """Its text says what was found."""
+    """Raised when a function may keep state. Its text says what was found."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +34,8 @@ UNSET = Shared(-1)  # an attribute that the `_init` hook has yet to set
 class SharedObjects(ABC):
     """Knows which objects of one task could change. A method raises `State` if it finds any."""
 
-    def __init__(self, job: Any, reporting: Collection[Any], has_run_init: bool) -> None:
-        """`reporting` has the job's own functions that only send counters or text to stderr."""
+    def __init__(self, job: Job, reporting: Collection[Any], has_run_init: bool) -> None:
+        """Start on a job. `reporting` has its methods that only write to stderr."""
         self.job, self._reporting, self._has_run_init = job, reporting, has_run_init
         self.attributes = allowed.attributes()
         self._functions: dict[int, str] = {}

@@ -21,7 +21,7 @@ type Definition = ast.FunctionDef | ast.Lambda
 
 
 class Function:
-    """A plain function or method, with its source."""
+    """Holds a plain function or method with its syntax tree."""
 
     def __init__(self, function: Any, node: Definition, parsed: _Parsed) -> None:
         self.node = node
@@ -54,7 +54,7 @@ class Function:
 
     @cached_property
     def outer_values(self) -> dict[str, Any]:
-        """The object that each global, built-in or enclosing variable that it loads now holds."""
+        """Return the object in each global, built-in or enclosing variable that it loads."""
         function, found = self._function, {}
         for name in _global_names(function.__code__):
             builtin = function.__builtins__.get(name, MISSING)
@@ -84,7 +84,7 @@ class Function:
         return (node for statement in self.body for node in ast.walk(statement))
 
     def bindings(self, name: str) -> list[ast.AST]:
-        """Everything in the function, or in any scope within it, that gives `name` a meaning."""
+        """Return the nodes in the function, or in any scope within it, that bind `name`."""
         return [node for node in ast.walk(self.node) if name in _names_bound(node)]
 
     def is_local(self, name: str) -> bool:
@@ -124,7 +124,10 @@ def names_used(code: types.CodeType) -> set[str]:
 
 
 def _global_names(code: types.CodeType) -> set[str]:
-    """Go by the compiled code, since a name may be local in one scope and global in another."""
+    """Return the globals that some code loads, going by its bytecode.
+
+    The source would mislead, since a name may be local in one scope and global in another.
+    """
     instructions = (each for inner in _codes_in(code) for each in dis.get_instructions(inner))
     return {each.argval for each in instructions if each.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
 
@@ -163,6 +166,7 @@ def _parse(source: str) -> _Parsed | None:
 
 
 def _assignments(module: ast.Module) -> dict[str, list[ast.expr]]:
+    """Return the expressions that a module assigns to each global or attribute name."""
     found = defaultdict(list)
     waiting: list[tuple[ast.AST, bool]] = [(module, False)]
     while waiting:

@@ -14,7 +14,7 @@ INTEGER_OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod, ast.USub
 
 
 def use_of_values(reducer: Any) -> str | None:
-    """All that a reducer learns from its values, if that is their sum, min, max or count."""
+    """Return "sum", "min", "max" or "count" if a reducer learns no more from its values."""
     function = Function.of(reducer)
     if function is None or len(function.parameters) != 2 or isinstance(function.node, ast.Lambda):
         return None
@@ -29,7 +29,7 @@ def use_of_values(reducer: Any) -> str | None:
 
 
 def is_only_aggregate(combiner: Any) -> bool:
-    """Whether a combiner is nothing but `yield key, sum(values)`, or `min` or `max`."""
+    """Return whether a combiner is nothing but `yield key, sum(values)`, or `min` or `max`."""
     function = Function.of(combiner)
     if function is None or use_of_values(combiner) not in ("sum", "min", "max"):
         return False
@@ -48,7 +48,7 @@ def is_only_aggregate(combiner: Any) -> bool:
 
 
 def yields_only_integers(mapper: Any) -> bool:
-    """Whether every value is sure to be an `int`, whose sum does not depend on the order."""
+    """Return whether every value is sure to be an `int`, whose sum is the same in any order."""
     function = Function.of(mapper)
     if function is None or isinstance(function.node, ast.Lambda):  # which returns its pairs
         return False
@@ -67,14 +67,14 @@ def _is_name(node: ast.AST, name: str) -> bool:
 
 
 def _yielded_pair(node: ast.AST) -> list[ast.expr] | None:
-    if isinstance(node, ast.Yield) and isinstance(node.value, ast.Tuple):
-        parts = node.value.elts
-        if len(parts) == 2 and not any(isinstance(part, ast.Starred) for part in parts):
+    match node:
+        case ast.Yield(ast.Tuple([_, _] as parts)) if ast.Starred not in map(type, parts):
             return parts
     return None
 
 
 def _aggregate(function: Function, node: ast.AST, values: str) -> str | None:
+    """Return "sum", "min", "max" or "count" if `node` computes that of the values."""
     name = function.builtin_called(node)
     if not isinstance(node, ast.Call) or name not in ("sum", "min", "max", "len"):
         return None
@@ -85,7 +85,7 @@ def _aggregate(function: Function, node: ast.AST, values: str) -> str | None:
 
 
 def _items(function: Function, node: ast.AST, values: str) -> str | None:
-    """What `node` iterates over, if that is just the "values", or "constants" in their place."""
+    """Return "values" if `node` iterates over just those, or "constants" if over one for each."""
     if _is_name(node, values):
         return "values"
     if isinstance(node, ast.Call) and function.builtin_called(node) in ("list", "tuple"):
@@ -100,23 +100,25 @@ def _items(function: Function, node: ast.AST, values: str) -> str | None:
 
 
 def _is_integer(function: Function, node: ast.AST, assumed: frozenset[str]) -> bool:
-    if isinstance(node, ast.Constant):
-        return isinstance(node.value, int)
-    if isinstance(node, ast.Name):
-        return node.id in assumed or _is_integer_variable(function, node.id, assumed | {node.id})
-    if isinstance(node, ast.IfExp):
-        operands = [node.body, node.orelse]
-    elif isinstance(node, ast.BinOp) and isinstance(node.op, INTEGER_OPERATORS):
-        operands = [node.left, node.right]
-    elif isinstance(node, ast.UnaryOp) and isinstance(node.op, INTEGER_OPERATORS):
-        operands = [node.operand]
-    else:
-        return function.builtin_called(node) in ("int", "len", "ord")
+    """Return whether an expression gives an integer, if the `assumed` variables hold them."""
+    match node:
+        case ast.Constant(value):
+            return isinstance(value, int)
+        case ast.Name(name):
+            return name in assumed or _is_integer_variable(function, name, assumed | {name})
+        case ast.IfExp(_, chosen, other):
+            operands = [chosen, other]
+        case ast.BinOp(left, operator, right) if isinstance(operator, INTEGER_OPERATORS):
+            operands = [left, right]
+        case ast.UnaryOp(sign, operand) if isinstance(sign, INTEGER_OPERATORS):
+            operands = [operand]
+        case _:
+            return function.builtin_called(node) in ("int", "len", "ord")
     return all(_is_integer(function, operand, assumed) for operand in operands)
 
 
 def _is_integer_variable(function: Function, name: str, assumed: frozenset[str]) -> bool:
-    """Whether `name` is a local variable that only plain assignments of integers ever set."""
+    """Return whether `name` is a local variable that is only ever assigned integers."""
     assigned = []
     for node in function.nodes():
         if isinstance(node, ast.Assign):

@@ -20,39 +20,41 @@ LARGE_BYTES = 8 << 20
 
 
 def is_bytes(array: pa.Array) -> bool:
+    """Return whether an array holds strings or bytes, and not views of them."""
     return array.type in (pa.binary(), pa.string())
 
 
 def is_large(rows: pa.Table | pa.Array) -> bool:
-    """Say whether this is one row, of more than `LARGE_BYTES`."""
+    """Return whether this is a single row that exceeds `LARGE_BYTES`."""
     return len(rows) == 1 and rows.nbytes > LARGE_BYTES
 
 
 def offsets(array: pa.Array) -> np.ndarray:
-    """Where each element of a string or binary array starts in `data`, and where the last ends."""
+    """Return where each string of an array starts in `data`, and where the last one ends."""
     if not len(array):
         return np.zeros(1, np.int32)
     return np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
 
 
 def data(array: pa.Array) -> np.ndarray:
-    """The bytes that `offsets` points into."""
+    """Return the bytes that `offsets` points into."""
     return np.frombuffer(array.buffers()[2] or b"", np.uint8)
 
 
 def joined(array: pa.Array) -> np.ndarray:
-    """The bytes of all elements, end to end."""
+    """Return the bytes of all the elements, end to end."""
     bounds = offsets(array)
     return data(array)[bounds[0] : bounds[-1]]
 
 
 def from_offsets(bounds: np.ndarray, content: Buffer) -> pa.Array:
+    """Return a binary array of the pieces of `content` between `bounds`, without a copy."""
     buffers = [None, pa.py_buffer(bounds.astype(np.int32, copy=False)), pa.py_buffer(content)]
     return pa.Array.from_buffers(pa.binary(), len(bounds) - 1, buffers)
 
 
 def cut(content: bytes | np.ndarray, edges: np.ndarray) -> pa.Array:
-    """The pieces of `content` between alternating starts and ends.
+    """Return the pieces of `content` that `edges` marks with alternating starts and ends.
 
     >>> cut(b"to be", np.array([0, 2, 3, 5])).to_pylist()
     [b'to', b'be']
@@ -63,7 +65,7 @@ def cut(content: bytes | np.ndarray, edges: np.ndarray) -> pa.Array:
 
 
 def views(text: bytes, starts: np.ndarray, lengths: np.ndarray) -> pa.Array:
-    """Pieces of `text` as Arrow's binary views, which is the form that is counted fastest.
+    """Return pieces of `text` as Arrow's binary views, which is the form that is counted fastest.
 
     A view is the narrowest window. For a piece that does not fit, its last 32 bits are the offset.
 
@@ -78,14 +80,14 @@ def views(text: bytes, starts: np.ndarray, lengths: np.ndarray) -> pa.Array:
 
 
 def subset(array: pa.Array, rows: np.ndarray) -> pa.Array:
-    """`take`, for rising row numbers. If they have no gaps, nothing is copied."""
+    """Return the elements at rising row numbers. If those have no gaps, nothing is copied."""
     if len(rows) and rows[-1] - rows[0] == len(rows) - 1:
         return array.slice(int(rows[0]), len(rows))
     return array.take(rows)
 
 
 def gather(array: pa.Array, rows: np.ndarray) -> pa.Array:
-    """`take`, for scattered rows of a binary array that may be larger than the processor's cache.
+    """Return scattered elements of a binary array that may exceed the processor's cache.
 
     Arrow waits for memory row by row. NumPy fetches many at once, so it touches them first.
     """
@@ -95,7 +97,7 @@ def gather(array: pa.Array, rows: np.ndarray) -> pa.Array:
 
 
 def are_equal(left: pa.Array, right: pa.Array) -> np.ndarray:
-    """Row by row. A null equals nothing."""
+    """Return whether two arrays are equal in each row. A null equals nothing."""
     equal = pc.equal(left, right)
     equal = equal.fill_null(False) if equal.null_count else equal
     bits = np.frombuffer(equal.buffers()[1] or b"", np.uint8)
@@ -103,13 +105,14 @@ def are_equal(left: pa.Array, right: pa.Array) -> np.ndarray:
 
 
 def interleave(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Return starts and ends alternately, as `cut` takes them."""
     edges = np.empty(2 * len(starts), np.int32)
     edges[0::2], edges[1::2] = starts, ends
     return edges
 
 
 def join_fields(*fields: Field) -> pa.Array:
-    """Each row's fields end to end. A field is a binary array, or bytes that every row has.
+    """Join each row's fields end to end. A field is a binary array, or bytes that every row has.
 
     One `take` does this in half the time of Arrow's own joining kernel. Nulls count as empty.
 
@@ -135,6 +138,7 @@ def join_fields(*fields: Field) -> pa.Array:
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Return a column as one array. It is copied only if it has several chunks."""
     if isinstance(column, pa.Array):
         return column
     filled = [chunk for chunk in column.chunks if len(chunk)]
@@ -142,17 +146,17 @@ def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def to_list(column: pa.Array | pa.ChunkedArray) -> list[Any]:
-    """`to_pylist`, by way of NumPy where that is exact: it is several times faster."""
+    """Return a column's values as a list. NumPy is quicker than `to_pylist` for numbers."""
     array = whole(column)
     if array.type == pa.binary() and is_large(array):
         return [joined(array).tobytes()]
-    if is_bytes(array) or (array.type in (pa.int64(), pa.float64()) and not array.null_count):
-        return array.to_numpy(zero_copy_only=False).tolist()
+    if array.type in (pa.int64(), pa.float64()) and not array.null_count:
+        return array.to_numpy().tolist()
     return [None] * len(array) if array.type == pa.null() else array.to_pylist()
 
 
 def row_sizes(table: pa.Table) -> np.ndarray:
-    """About how many bytes each row takes."""
+    """Return about how many bytes each row takes."""
     sizes = np.full(len(table), 8 * table.num_columns, np.int64)
     for column in filter(is_bytes, table.columns):
         if len(column):
@@ -161,7 +165,7 @@ def row_sizes(table: pa.Table) -> np.ndarray:
 
 
 def spans(sizes: np.ndarray, limit: int) -> Iterator[tuple[int, int]]:
-    """Cut items into (start, end) spans of at most `limit` in all. A larger item stands alone.
+    """Yield (start, end) spans whose sizes add up to at most `limit`. A larger item is alone.
 
     >>> list(spans(np.array([2, 2, 9, 1, 1]), 4))
     [(0, 2), (2, 3), (3, 5)]
@@ -176,14 +180,14 @@ def spans(sizes: np.ndarray, limit: int) -> Iterator[tuple[int, int]]:
 
 
 def slices(table: pa.Table, limit: int) -> Iterator[pa.Table]:
-    """The table in pieces of about `limit` bytes."""
+    """Return the table in pieces of about `limit` bytes."""
     if table.nbytes + 8 * table.num_columns * len(table) <= limit:
         return iter([table] if len(table) else [])
     return (table.slice(start, end - start) for start, end in spans(row_sizes(table), limit))
 
 
 def in_batches(tables: Iterable[pa.Table], batch_bytes: int) -> Iterator[pa.Table]:
-    """The same rows in tables of about one size, whatever sizes they came in."""
+    """Yield the same rows in tables of about one size, whatever sizes they came in."""
     held: list[pa.Table] = []
     held_bytes = 0
     for rows in chain.from_iterable(slices(table, batch_bytes) for table in tables):
@@ -197,7 +201,7 @@ def in_batches(tables: Iterable[pa.Table], batch_bytes: int) -> Iterator[pa.Tabl
 
 
 def concat(tables: list[pa.Table]) -> pa.Table:
-    """One table in one chunk. The list is emptied, and each column is freed once it is copied."""
+    """Join tables into one chunk. The list is emptied, and each column is freed once copied."""
     chunked = pa.concat_tables(tables)
     tables.clear()
     columns = {}

@@ -1,7 +1,8 @@
 """Hashing and numbering whole arrays of keys.
 
-Most keys are short, and NumPy does those as windows: at 15 ns a hash, where a call to mmh3 takes
-150, and twice as fast as Arrow's hash table where many are distinct. Those two take the long keys.
+Most keys are short, and NumPy handles those as windows. It hashes one in 15 ns, where mmh3 takes
+150, and numbers them twice as fast as Arrow's hash table if many are distinct.
+Long keys go to mmh3 and Arrow.
 """
 
 from collections.abc import Callable, Iterator
@@ -22,11 +23,12 @@ HALF = np.uint64(32)
 
 
 def murmur_hashes(keys: pa.Array) -> np.ndarray:
+    """Return the 32-bit MurmurHash3 of each key."""
     return np.frombuffer(b"".join(map(mmh3.mmh3_32_digest, arrays.to_list(keys))), "<u4")
 
 
 def hashes(keys: pa.Array) -> np.ndarray:
-    """A 32-bit hash of each key's bytes. docs/packs.md has the arithmetic."""
+    """Return a 32-bit hash of each key's bytes. docs/packs.md has the arithmetic."""
     keys = keys.cast(pa.binary())
     sizes, found = np.diff(arrays.offsets(keys)), np.empty(len(keys), np.uint32)
     width = windows.width_for(sizes) or windows.WIDTHS[-1]
@@ -38,14 +40,14 @@ def hashes(keys: pa.Array) -> np.ndarray:
 
 
 def _stirred(words: np.ndarray) -> np.ndarray:
-    """Multiplying carries each bit upwards, and the shift brings the result down again."""
+    """Mix each word in place. Multiplying carries bits upwards, and the shift brings them down."""
     words *= windows.MULTIPLIERS[0]
     words ^= words >> HALF
     return words
 
 
 def number(keys: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """The distinct keys, and each row's index among them."""
+    """Return the distinct keys, and each row's index among them."""
     is_plain = arrays.is_bytes(keys) and not keys.null_count and len(keys) >= FEWEST_FOR_WINDOWS
     width = is_plain and windows.width_for(np.diff(arrays.offsets(keys)), LEAST_FITTING_SHARE)
     if not width:
@@ -63,6 +65,7 @@ def number(keys: pa.Array) -> tuple[pa.Array, np.ndarray]:
 
 
 def numbered_by(keys: pa.Array, leader_of_row: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+    """Return the distinct keys and each row's index among them, given the result of `leaders`."""
     leads = leader_of_row == np.arange(len(keys), dtype=np.int32)
     if leads.all():
         return keys, leader_of_row
@@ -75,7 +78,7 @@ def leaders(
     differ: Callable[[np.ndarray, np.ndarray], np.ndarray],
     may_race: np.ndarray,
 ) -> np.ndarray:
-    """For each row, one row that stands for all those with its key. A null key stands alone.
+    """Return each row's leader: one row that stands for all with its key. A null leads itself.
 
     Rows race for a slot chosen by their hash, and those whose key does not `differ` from the
     winner's are settled. Arrow takes the few that are left, and any others.
@@ -104,11 +107,10 @@ def leaders(
 
 
 def _windows(keys: pa.Array, width: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield each batch of row numbers, with the windows of those keys."""
     bounds, content = arrays.offsets(keys), arrays.data(keys)
     for at in range(0, len(keys), BATCH_ROWS):
         edges = bounds[at : at + BATCH_ROWS + 1]
-        text, starts = (
-            content[edges[0] : edges[-1]],
-            np.subtract(edges[:-1], edges[0], dtype=np.intp),
-        )
+        text = content[edges[0] : edges[-1]]
+        starts = np.subtract(edges[:-1], edges[0], dtype=np.intp)
         yield slice(at, at + BATCH_ROWS), windows.cut(text, starts, np.diff(edges), width)

@@ -17,7 +17,7 @@ LEADING_BYTES = np.array([(1 << 64) - (1 << 64 - 8 * min(size, 7)) for size in r
 
 
 def by_number(*columns: np.ndarray) -> np.ndarray:
-    """The order of rows by these columns of whole numbers, none negative, the first foremost.
+    """Return the order that sorts rows by these columns in turn. They hold integers from 0 up.
 
     NumPy's stable sort is a radix sort only for 16-bit numbers, so this takes 16 bits at a time.
 
@@ -36,7 +36,7 @@ def by_number(*columns: np.ndarray) -> np.ndarray:
 
 
 def groups(numbers: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each number that occurs, with the rows that have it.
+    """Yield each number that occurs, with the rows that have it.
 
     >>> [(number, rows.tolist()) for number, rows in groups(np.array([2, 0, 2]))]
     [(0, [1]), (2, [0, 2])]
@@ -49,7 +49,7 @@ def groups(numbers: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
 
 
 def by_bytes(keys: pa.Array | pa.ChunkedArray, within: np.ndarray | None = None) -> np.ndarray:
-    """The order of the keys as unsigned bytes, which is Hadoop's and `LC_ALL=C sort`'s.
+    """Return the order that sorts keys as unsigned bytes, as Hadoop and `LC_ALL=C sort` do.
 
     With `within`, rows are ordered by those numbers first. A null is the same as an empty key.
 
@@ -89,12 +89,15 @@ def by_bytes(keys: pa.Array | pa.ChunkedArray, within: np.ndarray | None = None)
 
 
 def descents(keys: pa.Array) -> int:
-    """How many keys come before the one in front of them."""
+    """Return how many keys are less than the key just before them."""
     return int(pc.less(keys[1:], keys[:-1]).true_count) if len(keys) else 0
 
 
 def _merged(keys: pa.Array) -> np.ndarray | None:
-    """NumPy's stable sort of fixed-width text finds runs, and takes 20 ns a key to merge two."""
+    """Return the order that sorts short keys which come in a few sorted runs, or else None.
+
+    NumPy's stable sort of fixed-width text finds the runs, and takes 20 ns a key to merge two.
+    """
     if descents(keys[:GLANCE_KEYS]) > GLANCE_KEYS // 8 or (runs := descents(keys) + 1) > MOST_RUNS:
         return None
     if runs == 1:
@@ -109,20 +112,20 @@ def _merged(keys: pa.Array) -> np.ndarray | None:
 
 
 def _digits(eights: np.ndarray, bytes_left: np.ndarray) -> np.ndarray:
-    """Seven bytes of each key, then how many it had, or 8 if it goes on."""
+    """Return an integer for each key: its next seven bytes, then how many are left, up to 8."""
     bytes_left = np.minimum(bytes_left, 8)
     return eights.astype(np.uint64) & LEADING_BYTES.take(bytes_left) | bytes_left.astype(np.uint8)
 
 
 def inverse(order: np.ndarray) -> np.ndarray:
-    """The place that `order` gives each row."""
+    """Return the place that `order` gives each row."""
     places = np.empty(len(order), np.int32)
     places[order] = np.arange(len(order), dtype=np.int32)
     return places
 
 
 def run_starts(keys: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    """Where each run of equal keys starts, and where the last one ends.
+    """Return where each run of equal keys starts, and where the last one ends.
 
     >>> run_starts(pa.array(["a", "a", "b"])).tolist()
     [0, 2, 3]

@@ -27,21 +27,23 @@ SCALARS = frozenset([str, int, float, bool, type(None)])
 
 
 def make_rows(keys: pa.Array, values: pa.Array, counts: Any = None) -> pa.Table:
+    """Return rows with these columns. Each count is 1 unless `counts` is given."""
     counts = np.ones(len(keys), np.int64) if counts is None else counts
     return pa.table({"key": keys, "value": values, "count": counts})
 
 
 def one_per_key(keys: pa.Array, values: pa.Array, counts: Any = None) -> pa.Table:
-    """Rows that are marked as having distinct keys, which saves hashing them again."""
+    """Return rows that are marked as having distinct keys, which saves hashing them again."""
     return make_rows(keys, values, counts).replace_schema_metadata({"keys": "distinct"})
 
 
 def are_distinct(rows: pa.Table) -> bool:
+    """Return whether rows have the mark that `one_per_key` gives them."""
     return bool(rows.schema.metadata)
 
 
 def number_keys(rows: pa.Table) -> tuple[pa.Array, np.ndarray]:
-    """The distinct keys, and each row's index among them."""
+    """Return the distinct keys, and each row's index among them."""
     keys = arrays.whole(rows["key"])
     if are_distinct(rows) or len(rows) == 1:
         return keys, np.arange(len(keys), dtype=np.int32)
@@ -53,12 +55,12 @@ def with_column(rows: pa.Table, name: str, column: Any) -> pa.Table:
 
 
 def are_plain(floats: np.ndarray) -> bool:
-    """Arrow and Python disagree on how NaN and -0.0 compare, so those two travel as text."""
+    """Return whether no float is NaN or -0.0, which Arrow and Python compare differently."""
     return not (np.isnan(floats).any() or np.signbit(floats[floats == 0]).any())
 
 
 def native_column(items: Sequence[Any], types: set[type]) -> pa.Array | None:
-    """The items as a native column, if they are all of one type that Arrow holds exactly."""
+    """Return the items as a native column, or None unless Arrow holds their one type exactly."""
     try:
         if types == {str}:
             return pa.array(items, pa.string())
@@ -73,7 +75,7 @@ def native_column(items: Sequence[Any], types: set[type]) -> pa.Array | None:
 
 
 def as_native(array: pa.Array) -> pa.Array | None:
-    """An array from a `mapper_batch` as a native column, if it has an exact one."""
+    """Return an array from a `mapper_batch` as a native column, or None if none is exact."""
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if array.null_count:
@@ -89,7 +91,7 @@ def as_native(array: pa.Array) -> pa.Array | None:
 
 
 def line_bounds(block: bytes) -> tuple[np.ndarray, np.ndarray]:
-    """Where each line of a block starts and ends, without its line feed."""
+    """Return where each line of a block starts and ends, without its line feed."""
     ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
     if block and not block.endswith(b"\n"):
         ends = np.append(ends, len(block))
@@ -101,7 +103,7 @@ def split_lines(block: bytes) -> pa.Array:
 
 
 def split_fields(block: bytes, last_tab: bool = False) -> tuple[pa.Array, pa.Array]:
-    """Each line's text before and after its first or last tab. With no tab, the second is null.
+    """Return each line's text before and after its first or last tab. With no tab, null is after.
 
     >>> [column.to_pylist() for column in split_fields(b"a\\tb\\tc\\nd\\n")]
     [[b'a', b'd'], [b'b\\tc', None]]
@@ -116,7 +118,7 @@ def split_fields(block: bytes, last_tab: bool = False) -> tuple[pa.Array, pa.Arr
 
 
 def field_bounds(block: bytes, last_tab: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Where each line starts, where its key ends, and where it ends."""
+    """Return where each line starts, where its key ends, and where the line ends."""
     starts, ends = line_bounds(block)
     tabs = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\t"))
     if len(tabs) == len(ends) and (starts <= tabs).all() and (tabs < ends).all():

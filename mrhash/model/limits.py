@@ -10,7 +10,7 @@ MOST_LOCAL_MAPPERS = 1_000_000  # each is a process, so this many take hours jus
 
 
 def memory_size(text: str | int) -> int:
-    """Bytes, from a size as Java takes it. A bare number is megabytes if it is too few for bytes.
+    """Return the bytes in a size as Java writes it. A bare number below 2**20 is megabytes.
 
     >>> memory_size("1.5G"), memory_size("256m"), memory_size("512MiB"), memory_size("512")
     (1610612736, 268435456, 536870912, 536870912)
@@ -24,18 +24,13 @@ def memory_size(text: str | int) -> int:
 
 
 def reducer_count(text: str | int) -> int:
+    """Return a number of reducers, or raise argparse's error if it is out of range."""
     if not (str(text).isdecimal() and 1 <= int(text) <= MOST_REDUCERS):
         raise argparse.ArgumentTypeError(f"{text!r} is not a number from 1 to {MOST_REDUCERS}")
     return int(text)
 
 
-# Each of our names in mrjob.conf, with that of its option.
-OUR_OPTS = {
-    **{
-        name: name
-        for name in ("reducers", "task_memory", "environment", "python_version", "platform")
-    },
-    "no_rebalance": "no_rebalance",
-    "requirements": "requirement",
-}
+# Maps each of our names in mrjob.conf to the name of its command-line option.
+_SAME = ("reducers", "task_memory", "environment", "python_version", "platform", "no_rebalance")
+OUR_OPTS = {name: name for name in _SAME} | {"requirements": "requirement"}
 OUR_OPT_NAMES: set[str] = set(OUR_OPTS)

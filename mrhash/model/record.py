@@ -16,7 +16,7 @@ SIDE_VARIABLE = "MRHASH_COMPARE"
 
 @dataclass
 class TaskRecord:
-    """A task that succeeded. It prints this as its last line on stderr."""
+    """Describes a task that succeeded. The task prints it as its last line on stderr."""
 
     role: str
     number: int
@@ -39,7 +39,7 @@ class TaskRecord:
 
     @classmethod
     def all_in(cls, lines: Iterable[str]) -> list[TaskRecord]:
-        """A piece on a cluster reports again and again, and its last record counts."""
+        """Return the records in some lines. If a task reported again, its last record counts."""
         found = filter(None, map(cls.from_line, lines))
         return list(
             {(task.role, task.number, task.origin, task.started): task for task in found}.values()
@@ -48,7 +48,7 @@ class TaskRecord:
 
 @dataclass
 class StepRecord:
-    """A figure that the runner cannot find out is None."""
+    """Holds one step's figures and tasks. A figure that the runner cannot find out is None."""
 
     model: str
     started: float = field(default_factory=time.time)
@@ -61,10 +61,11 @@ class StepRecord:
     tasks: list[TaskRecord] = field(default_factory=list)
 
     def time_phases(self, maps_ended: float) -> None:
-        """Call this as the step ends."""
+        """Record how long the map and reduce phases took. Call this as the step ends."""
         self.map_seconds, self.reduce_seconds = maps_ended - self.started, time.time() - maps_ended
 
     def take_figures(self, hadoop_counters: dict[str, dict[str, int]], engine_group: str) -> None:
+        """Fill in the figures that Hadoop's counters give."""
         framework = hadoop_counters.get("Map-Reduce Framework")
         if framework:
             self.records_shuffled = framework.get("Reduce input records", 0)
@@ -85,6 +86,8 @@ FIGURES = {
 
 @dataclass
 class Run:
+    """Holds the record of a whole job, from its launch to its end."""
+
     title: str
     seconds: float = 0
     steps: list[StepRecord] = field(default_factory=list)
@@ -92,7 +95,7 @@ class Run:
     reporting_seconds: float = 0  # spent on fetching the tasks' records, and not part of the job
 
     def figures(self) -> dict[str, float | None]:
-        """Each is the total over the steps."""
+        """Return each figure's total over the steps, or None if any step lacks it."""
         totals: dict[str, float | None] = {"seconds": self.seconds}
         for name in FIGURES:
             amounts = [getattr(step, name) for step in self.steps]
@@ -112,7 +115,7 @@ class Run:
 
 
 class Side(NamedTuple):
-    """What `mrhash compare` asks of a job that it starts."""
+    """Tells a job that `mrhash compare` has started which side of the comparison it is."""
 
     # "mrhash", "stock", "reversed" for mrhash with each key's values in another order, or "end" or
     # "end after failure" for only ending the cluster that they shared.
@@ -122,6 +125,7 @@ class Side(NamedTuple):
 
     @classmethod
     def current(cls) -> Side | None:
+        """Return the side that this process runs, or None outside a comparison."""
         text = os.environ.get(SIDE_VARIABLE)
         return cls(*json.loads(text)) if text else None
 
@@ -135,7 +139,7 @@ class Side(NamedTuple):
 
 
 def title_of(program: str, paths: list[str]) -> str:
-    """It has no options, commands or passwords, any of which may be a secret.
+    """Return a run's title. It leaves out options, commands and passwords, which may be secret.
 
     >>> title_of("job.py", ["ftp://me:se/cret@host/logs", "a@b"])
     'job.py ftp://host/logs a@b'

@@ -4,7 +4,7 @@ from typing import Any
 
 
 class Traits:
-    """The attributes and methods that mrhash reads from a job that subclasses its `MRJob`."""
+    """Declares the attributes and methods that mrhash reads from a subclass of its `MRJob`."""
 
     FOLD: Any = None
     SORT_KEYS = True

@@ -32,6 +32,8 @@ HEADER = struct.Struct("<III4x")
 
 
 class Index(NamedTuple):
+    """Finds a key's number from its hash. The caller keeps the keys, and passes them to `probe`."""
+
     offset: int  # added to bucket numbers, so that one key's buckets differ between mappers
     numbers: np.ndarray  # uint32, for each slot
     tags: np.ndarray  # uint8, for each slot; 0 if it is empty
@@ -48,7 +50,7 @@ class Index(NamedTuple):
         return index
 
     def probe(self, hashes: np.ndarray, keys: pa.Array, indexed: pa.Array) -> np.ndarray:
-        """For each key, its number among the `indexed` keys, or -1.
+        """Return each key's number among the `indexed` keys, or -1 if it is not there.
 
         >>> hashes, words = np.array([7, 7], np.uint32), pa.array(["a", "b"])
         >>> Index.build(hashes).probe(hashes, pa.array(["b", "c"]), words).tolist()
@@ -81,6 +83,7 @@ class Index(NamedTuple):
     def _probe_stash(
         self, hashes: np.ndarray, keys: pa.Array, indexed: pa.Array, found: np.ndarray
     ) -> None:
+        """Fill in `found` for the keys that are in the stash."""
         rows = np.flatnonzero(found < 0)
         rows = rows[np.isin(hashes.take(rows), self.stash[:, 1])]
         if len(rows):
@@ -104,7 +107,7 @@ class Index(NamedTuple):
 
 
 def _address(hashes: np.ndarray, buckets: int, offset: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each key's first bucket and its tag. The hash is spread, as it also chose the partition."""
+    """Return each key's first bucket and tag. The hash is mixed, as it also chose the partition."""
     spread = hashes * SPREAD
     tags = np.maximum((spread >> np.uint64(24)).astype(np.uint8), 1)
     first = ((spread >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32)).view(np.int64)
@@ -114,14 +117,17 @@ def _address(hashes: np.ndarray, buckets: int, offset: int) -> tuple[np.ndarray,
 
 
 def _other(bucket: np.ndarray, tags: np.ndarray, buckets: int) -> np.ndarray:
-    """The two buckets add up to a number that depends only on the tag, modulo their count."""
+    """Return each key's other bucket. The sum of the two, modulo `buckets`, depends on the tag."""
     other = (np.arange(256) * TAG_SPREAD % buckets).take(tags) - bucket
     other += buckets * (other < 0)
     return other
 
 
 def _place(hashes: np.ndarray, buckets: int, offset: int) -> Index:
-    """In each round, every key without a slot claims one: a free one, or else another key's."""
+    """Build an index with this many buckets, and stash the keys that find no slot.
+
+    In each round, every key without a slot claims one: a free one, or else another key's.
+    """
     numbers, tags = np.zeros(buckets * SLOTS, np.uint32), np.zeros(buckets * SLOTS, np.uint8)
     filled = np.zeros(buckets, np.uint8)
     waiting: np.ndarray = np.zeros(0, np.uint32)

@@ -43,7 +43,7 @@ def cut_packs(
 
 
 def expand_keys(rows: pa.Table) -> pa.Table:
-    """A pack's rows, with the key written out on each."""
+    """Return a pack's rows with the key written out on each."""
     keys = arrays.whole(rows["key"])
     if isinstance(keys, pa.DictionaryArray):
         return rows.set_column(0, "key", keys.dictionary_decode())

@@ -17,6 +17,8 @@ HEADER = struct.Struct("<4sHHIIII")
 
 
 class Pack(NamedTuple):
+    """Holds some rows that one mapper sends to one reducer."""
+
     partition: int
     mapper: int
     sequence: int  # counts this mapper's packs, over all partitions
@@ -63,6 +65,7 @@ class Pack(NamedTuple):
 
 
 def damaged(name: str, reason: str) -> PackError:
+    """Return the error for a pack that was changed on its way."""
     return PackError(
         f"{name} is damaged: {reason}. Something between the mapper and the reducer changed it"
     )

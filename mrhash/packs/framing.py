@@ -50,6 +50,7 @@ def write_record(stream: BinaryIO, pack: Pack, partitions: int) -> int:
 
 
 def read_records(stream: BinaryIO) -> Iterator[Pack]:
+    """Yield the packs that `write_record` wrote."""
     while prefix := stream.read(LENGTH.size):
         label = _read_field(stream, prefix, "a pack's label", LONGEST_LABEL_BYTES)
         name = f"pack {repr(label[:21])[2:-1]}"
@@ -84,6 +85,7 @@ def write_line(stream: BinaryIO, pack: Pack, partitions: int, key_end: bytes = b
 
 
 def read_line(line: bytes, line_number: int) -> Pack:
+    """Return the pack that `write_line` wrote."""
     if line.rstrip() == FAILURE_LINE.rstrip():
         raise PackError("a mapper failed, so there is no output")
     name = f"the pack on line {line_number} of the reducer's input"

@@ -20,7 +20,7 @@ def by_hash(keys: pa.Array, partitions: int) -> np.ndarray:
 
 
 def java_hash(keys: pa.Array, seed: int) -> np.ndarray:
-    """`h = 31 * h + signed byte` over each key, in 31 bits, as Hadoop's partitioners have it.
+    """Return Hadoop's hash of each key: `h = 31 * h + signed byte` over its bytes, in 31 bits.
 
     >>> java_hash(pa.array([b"", b"a", b"\\xff\\x01"]), seed=1).tolist()
     [1, 128, 931]
@@ -55,7 +55,7 @@ PARTITIONERS: dict[str, Partitioner] = {
 
 
 def assign(keys: pa.Array, partitions: int, partitioner: Partitioner) -> np.ndarray:
-    """The partition of each key."""
+    """Return the partition of each key."""
     assigned = np.zeros(len(keys), np.int32)
     if partitions > 1:
         for start, end in arrays.spans(np.diff(arrays.offsets(keys)) + 1, SLICE_BYTES):

@@ -3,7 +3,8 @@
 import logging
 import shutil
 import time
-from typing import Any
+
+from ..model.job import Job
 
 log = logging.getLogger(__name__)
 
@@ -12,7 +13,9 @@ ERASE_LINE = "\r\x1b[K"
 
 
 class Progress:
-    def __init__(self, job: Any, title: str) -> None:
+    """Draws a step's progress on stderr, and clears it before anything else is printed."""
+
+    def __init__(self, job: Job, title: str) -> None:
         self._stream, self._title = job.stderr, title
         self._started = time.monotonic()
         self._is_drawn = False

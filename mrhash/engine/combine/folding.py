@@ -29,6 +29,8 @@ STATE_ALLOWANCE_BYTES = 64 << 10
 
 
 class Folder:
+    """Runs one job's fold over rows, to shrink them in a table or to write the results."""
+
     def __init__(self, fold: FoldSpec, codec: Codec) -> None:
         self._new = fold_factory(fold)
         self._codec = codec
@@ -52,12 +54,13 @@ class Folder:
         return all(getattr(self._class, m, None) is getattr(base, m, None) for m in methods)
 
     def vectorised(self, rows: pa.Table) -> pa.Table | None:
+        """Return the rows as the fold's kernel shrinks them, or None if it has none that can."""
         if self._kernel is None or "state" in rows.column_names:
             return None
         return self._kernel(rows)
 
     def combine(self, rows: pa.Table) -> pa.Table | None:
-        """The kernel for a table of this fold."""
+        """Shrink rows in the fastest way that suits them, or return None. A table calls this."""
         combined = self.vectorised(rows)
         if combined is None:
             combined = count_repeats(rows, self._codec)
@@ -66,7 +69,7 @@ class Folder:
         return combined
 
     def write(self, tables: Iterable[pa.Table]) -> Iterator[Any]:
-        """The output pairs for rows in which each key's are together."""
+        """Return the output pairs for some rows. Each key's rows must be together."""
         return chain.from_iterable(fold.write(key) or () for key, fold in self._fold(tables))
 
     def _to_states(self, rows: pa.Table) -> pa.Table | None:
@@ -100,7 +103,7 @@ class Folder:
         return self._codec.concat([state_rows, rows.filter(~folded[key_of_row])])
 
     def _fold(self, tables: Iterable[pa.Table]) -> Iterator[tuple[Any, Fold]]:
-        """Each key with its finished fold. One fold is in memory at a time."""
+        """Yield each key with its finished fold. One fold is in memory at a time."""
         key: Any = None
         fold: Any = None
         last_text = None
@@ -134,7 +137,7 @@ class Folder:
             yield key, fold
 
     def _decode(self, rows: pa.Table, starts: np.ndarray) -> tuple[list[Any], list[Any], Any]:
-        """The keys at `starts`, each row's value, and each row's state if any has one."""
+        """Return the keys at `starts`, each row's value, and each row's state if any has one."""
         if "state" not in rows.column_names or rows["state"].null_count == len(rows):
             return *self._codec.decode(rows, starts), None
         is_value = pc.is_null(rows["state"]).to_numpy()
@@ -150,6 +153,7 @@ class Folder:
         return fold
 
     def _resumed(self, earlier: Any, pickled: bytes) -> tuple[Any, Fold]:
+        """Return a pickled state's key and fold, merged into the `earlier` fold if there is one."""
         key, fold = unpickle_state(pickled, self._class)
         if earlier is None:
             return key, fold

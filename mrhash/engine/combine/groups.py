@@ -13,7 +13,7 @@ import pyarrow as pa
 from ...columns import arrays, order
 from ..encode.codecs import Codec
 
-type Run = tuple[Any, Iterator[Any]]  # a key, and some or all of its values
+type KeyValues = tuple[Any, Iterator[Any]]  # a key, and some or all of its values
 
 flatten, first, second = chain.from_iterable, itemgetter(0), itemgetter(1)
 
@@ -22,11 +22,12 @@ DECODE_BYTES = 256 << 10
 
 
 def decodable_slices(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Return the rows in slices that are small enough to become Python objects."""
     return flatten(arrays.slices(table, DECODE_BYTES) for table in tables)
 
 
 def pairs_from(function: Callable[[Any, Any], Any], calls: Iterable[Any]) -> Iterator[Any]:
-    """All that a mapper or a reducer yields, or returns, for each pair of arguments."""
+    """Call a mapper or a reducer with each pair of arguments, and chain all its output."""
     if inspect.isgeneratorfunction(function):
         return flatten(starmap(function, calls))
     # It may return None, or let out a StopIteration that `starmap` would take for the end.
@@ -36,12 +37,12 @@ def pairs_from(function: Callable[[Any, Any], Any], calls: Iterable[Any]) -> Ite
 def call_for_each_key(
     reducer: Callable[[Any, Iterator[Any]], Any], tables: Iterable[pa.Table], codec: Codec
 ) -> Iterator[Any]:
-    """The pairs that `reducer` yields."""
+    """Return the pairs that `reducer` yields for some sorted rows."""
     return pairs_from(reducer, Groups(tables, codec))
 
 
 class Groups:
-    """Each key with its values. It knows where in the rows the key that was given last starts.
+    """Yields each key with its values, and knows at which row the latest key starts.
 
     As in mrjob, neighbouring keys that are equal once decoded, such as 1 and 1.0, are one key.
     """
@@ -53,7 +54,7 @@ class Groups:
         self._bounds: np.ndarray = np.zeros(1, int)
         self._keys: Iterator[Any] = iter(())
 
-    def __iter__(self) -> Iterator[Run]:
+    def __iter__(self) -> Iterator[KeyValues]:
         return flatten(
             flatten(map(second, parts)) if are_whole else _merged(flatten(map(second, parts)))
             for are_whole, parts in groupby(self._runs(), first)
@@ -69,17 +70,17 @@ class Groups:
 
     @cached_property
     def row_bytes(self) -> float:
-        """Going by the first slice."""
+        """Return the mean size of a row. The estimate comes from the first slice."""
         assert self.rows is not None
         return float(arrays.row_sizes(self.rows).mean())
 
     def remainder(self) -> Iterator[pa.Table]:
-        """From the key that was given last, whose values must be unread."""
+        """Return the rows from the latest key onwards. That key's values must be unread."""
         assert self.rows is not None
         return chain([self.rows.slice(self._start)], self._slices)
 
-    def _runs(self) -> Iterator[tuple[bool, Iterable[Run]]]:
-        """Stretches of runs, each with whether every run in it is sure to be a whole key."""
+    def _runs(self) -> Iterator[tuple[bool, Iterable[KeyValues]]]:
+        """Yield the keys in stretches, each with whether all its keys have all their values."""
         codec, last_text, last_key = self._codec, None, None
         for rows in self._slices:
             # Another protocol may read a key out of any part of the line, so each row is a run.
@@ -100,11 +101,13 @@ class Groups:
             yield False, runs
 
 
-def _merged(runs: Iterable[Run]) -> Iterator[Run]:
+def _merged(runs: Iterable[KeyValues]) -> Iterator[KeyValues]:
+    """Join the values of neighbouring keys that are equal."""
     return ((key, flatten(map(second, same_key))) for key, same_key in groupby(runs, first))
 
 
 def _value_iterators(values: list[Any], counts: np.ndarray, bounds: list[int]) -> Iterator[Any]:
+    """Return an iterator for each span between `bounds`, with each value `counts` times."""
     if len(bounds) > len(values):
         return map(repeat, values, counts.tolist())
     spans = map(slice, bounds, bounds[1:])

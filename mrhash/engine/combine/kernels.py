@@ -28,14 +28,14 @@ def _sums(numbers: np.ndarray, key_of_row: np.ndarray, keys: int) -> np.ndarray:
 
 
 def count(rows: pa.Table) -> pa.Table:
-    """For a reducer that never looks at a value."""
+    """Replace each key's values by their number, for a reducer that never looks at a value."""
     keys, key_of_row = number_keys(rows)
     counts = _sums(rows["count"].to_numpy(), key_of_row, len(keys))
     return one_per_key(keys, pa.nulls(len(keys)), counts)
 
 
 def repeats(rows: pa.Table) -> pa.Table | None:
-    """For any reducer: where all the values are the same, keep their number."""
+    """Count each key's values if all the values are the same. This suits any reducer."""
     if arrays.is_large(rows):
         return None
     values = rows["value"]
@@ -49,7 +49,7 @@ def repeats(rows: pa.Table) -> pa.Table | None:
 
 
 def _can_sum(rows: pa.Table) -> bool:
-    """Say whether the values are numbers, of which no sum can wrap round or overflow."""
+    """Return whether the values are numbers, of which no sum can wrap round or overflow."""
     if rows["value"].type not in NUMBERS:
         return False
     bounds = pc.min_max(rows["value"]).as_py()
@@ -76,6 +76,7 @@ def _totals(rows: pa.Table, keys: pa.Array, key_of_row: np.ndarray) -> tuple[pa.
 
 
 def _together(*parts: pa.Table) -> pa.Table:
+    """Join tables, and drop the mark that says that their keys are distinct."""
     return pa.concat_tables(parts).replace_schema_metadata()
 
 
@@ -107,6 +108,7 @@ def mean(rows: pa.Table) -> pa.Table | None:
 
 
 def extreme(rows: pa.Table, function: str) -> pa.Table | None:
+    """Keep each key's least or greatest value, as `function` is "min" or "max"."""
     if rows["value"].type not in ORDERED:
         return None
     groups = rows.group_by("key", use_threads=False).aggregate([("value", function)])
@@ -114,7 +116,7 @@ def extreme(rows: pa.Table, function: str) -> pa.Table | None:
 
 
 def distinct(rows: pa.Table) -> pa.Table | None:
-    """The first row of each key and value."""
+    """Keep the first row of each key and value."""
     if arrays.is_large(rows):
         return make_rows(rows["key"], rows["value"])
     if rows["value"].type == pa.null():
@@ -126,7 +128,7 @@ def distinct(rows: pa.Table) -> pa.Table | None:
 
 
 def top(rows: pa.Table, k: int) -> pa.Table | None:
-    """The `k` rows of each key that have the largest values."""
+    """Keep the `k` rows of each key that have the largest values."""
     if rows["value"].type not in ORDERED:
         return None
     _, key_of_row = number_keys(rows)
@@ -153,5 +155,5 @@ KERNELS: dict[str, Callable[..., pa.Table | None]] = {
 
 
 def takes(name: str, rows: pa.Table) -> bool:
-    """Whether the kernel "sum", "min" or "max" accepts these rows."""
+    """Return whether the kernel "sum", "min" or "max" accepts these rows."""
     return _can_sum(rows) if name == "sum" else rows["value"].type in ORDERED

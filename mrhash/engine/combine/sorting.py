@@ -13,7 +13,7 @@ SAMPLE_ROWS = 2048  # enough to see repeats among a few million rows
 
 
 def rank_keys(rows: pa.Table, codec: Codec) -> tuple[pa.Array, np.ndarray]:
-    """The text of the distinct keys, in order, and each row's index among them."""
+    """Return the text of the distinct keys, in order, and each row's index among them."""
     if len(rows) == 1:
         return codec.key_text(rows["key"]), np.zeros(1, np.int32)
     if _has_many_repeats(rows):
@@ -26,13 +26,12 @@ def rank_keys(rows: pa.Table, codec: Codec) -> tuple[pa.Array, np.ndarray]:
     texts = texts.take(by_text)
     starts = order.run_starts(texts)
     ranks = np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
-    return texts if len(starts) > len(texts) else texts.take(starts[:-1]), ranks[
-        order.inverse(by_text)
-    ]
+    distinct = texts if len(starts) > len(texts) else texts.take(starts[:-1])
+    return distinct, ranks[order.inverse(by_text)]
 
 
 def sort_rows(rows: pa.Table, codec: Codec, by_value: bool) -> pa.Table:
-    """Sort on the text of the key, and perhaps of the value."""
+    """Return the rows sorted by the text of the key, and then of the value if `by_value`."""
     rows = codec.encoded(rows, "key")
     rows = codec.encoded(rows, "value") if by_value else rows
     if len(rows) == 1:
@@ -45,7 +44,7 @@ def sort_rows(rows: pa.Table, codec: Codec, by_value: bool) -> pa.Table:
 
 
 def _has_many_repeats(rows: pa.Table) -> bool:
-    """If so, it is quicker to hash the keys and sort only the distinct ones.
+    """Return whether keys repeat so often that it is quicker to sort only the distinct ones.
 
     With n rows and k distinct keys, a sample of s has about s * s / 2k repeats.
     """

@@ -11,6 +11,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import total_ordering
+from itertools import batched
 from operator import eq, lt
 from typing import Any
 
@@ -30,12 +31,12 @@ type Place = tuple[int, int]  # a table's offset and length in a spool
 
 
 def slice_bytes(budget: int) -> int:
-    """How much of each run to read at a time, so that a full merge fits."""
+    """Return how much of each run to read at a time, so that a full merge fits the budget."""
     return max(budget // FAN_IN // 2, 1024)
 
 
 class Spool:
-    """Tables in one nameless temporary file, which goes away however the task ends."""
+    """Keeps tables in one nameless temporary file, which goes away however the task ends."""
 
     def __init__(self, folder: str | None) -> None:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
@@ -54,7 +55,7 @@ class Spool:
 
 
 class Runs:
-    """Sorted runs of rows."""
+    """Spills rows to disk as sorted runs, and merges them at the end."""
 
     def __init__(
         self, codec: Codec, by_value: bool, budget: int, folder: str | None, reverses: bool = False
@@ -81,7 +82,7 @@ class Runs:
         self._runs.append(self._write([self._sorted(rows)], self._spool))
 
     def merged(self, last: pa.Table | None) -> Iterator[pa.Table]:
-        """The spilled rows and the `last` ones, in order, in slices."""
+        """Yield the spilled rows and the `last` ones, in order, in slices."""
         if last is not None and not self.count:
             yield self._sorted(last)
         elif last is not None:
@@ -95,12 +96,12 @@ class Runs:
         while len(runs) > fan_in:
             with closing(spool) as shorter:
                 spool = Spool(self._folder)
-                groups = [runs[at : at + fan_in] for at in range(0, len(runs), fan_in)]
+                groups = batched(runs, fan_in, strict=False)
                 runs = [self._write(self._merge(group, shorter), spool) for group in groups]
         with closing(spool):
             yield from self._merge(runs, spool)
 
-    def _merge(self, runs: list[list[Place]], spool: Spool) -> Iterator[pa.Table]:
+    def _merge(self, runs: Iterable[list[Place]], spool: Spool) -> Iterator[pa.Table]:
         return merge(list(map(spool.read, runs)), self._codec, self._by_value)
 
     def _write(self, tables: Iterable[pa.Table], spool: Spool) -> list[Place]:
@@ -131,18 +132,18 @@ class _LargeText:
 
 
 class _Cursor:
-    """The unmerged front of one run. It reads as a sequence of sort keys, for `bisect`."""
+    """Holds the unmerged front of one run. It reads as a sequence of sort keys, for `bisect`."""
 
     def __init__(self, slices: Iterator[pa.Table], codec: Codec, by_value: bool) -> None:
         self._slices, self._codec = slices, codec
         self._names = ["key", "value"] if by_value else ["key"]
         self._low_water = 0
-        self._rows: pa.Table | None = None
+        self._rows = pa.table({})
         self._ends_large = False
         self.has_more = True
 
     def refill(self) -> None:
-        """Top up before running dry, so that each round of the merge moves much of every run."""
+        """Read more rows before these run out, so that each round merges much of every run."""
         while self.has_more and len(self) <= self._low_water:
             piece = next(self._slices, None)
             if piece is None:
@@ -152,13 +153,11 @@ class _Cursor:
                 self._rows = self._codec.concat([self._rows, piece]) if len(self) else piece
 
     def take(self, rows: int) -> pa.Table:
-        assert self._rows is not None
         taken, self._rows = self._rows.slice(0, rows), self._rows.slice(rows)
         return taken
 
     def take_large(self) -> list[pa.Table]:
         """Take the last row if it is large. A large row is never followed by another here."""
-        assert self._rows is not None
         if not self._ends_large:
             return []
         self._ends_large = False
@@ -166,10 +165,9 @@ class _Cursor:
         return [last]
 
     def __len__(self) -> int:
-        return 0 if self._rows is None else len(self._rows)
+        return len(self._rows)
 
     def __getitem__(self, row: int) -> list[bytes | _LargeText]:
-        assert self._rows is not None
         if self._ends_large and row in (-1, len(self) - 1):  # indexing Arrow would copy it
             cells = [arrays.whole(self._rows[name].slice(len(self) - 1)) for name in self._names]
             return [_LargeText(arrays.joined(cell).data) for cell in cells]

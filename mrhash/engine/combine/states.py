@@ -13,6 +13,7 @@ def _refuse_marker(_marker: object) -> Any:
 
 
 def pickle_state(key: Any, fold: Fold) -> bytes:
+    """Return a key and its fold's attributes as a pickle, or raise if that would lose state."""
     reduced: Any = fold.__reduce_ex__(2)
     state = reduced[2] if len(reduced) > 2 else None
     if reduced[1] != (type(fold),) or any(reduced[3:]):
@@ -24,6 +25,7 @@ def pickle_state(key: Any, fold: Fold) -> bytes:
 
 
 def unpickle_state(pickled: bytes, cls: type[Fold]) -> tuple[Any, Fold]:
+    """Return the key and the fold that `pickle_state` saved."""
     key, state = pickle.loads(pickled)
     fold = cls.__new__(cls)
     if state is not None and hasattr(fold, "__setstate__"):

@@ -26,14 +26,17 @@ EAGER_BYTES = 1 << 20
 
 
 def weight(rows: pa.Table) -> int:
-    """What rows count for against a budget: their size as text, with keys twice, as sorted."""
+    """Return what rows count for against a budget: their size as text, with the keys twice.
+
+    Sorting holds a second copy of the keys.
+    """
     key_bytes, value_bytes = (jsontext.size_as_text(rows[name]) for name in ("key", "value"))
     state_bytes = rows["state"].nbytes if "state" in rows.column_names else 0
     return int(2 * key_bytes + value_bytes + state_bytes + (8 + ROW_WEIGHT_BYTES) * len(rows))
 
 
 def _has_large(keys: pa.Array) -> bool:
-    """Say whether any of these strings or views is large."""
+    """Return whether any of these strings or views exceeds `LARGE_BYTES`."""
     if keys.get_total_buffer_size() <= arrays.LARGE_BYTES or not len(keys):
         return False
     if keys.type in arrays.VIEWED:
@@ -44,7 +47,7 @@ def _has_large(keys: pa.Array) -> bool:
 
 
 class Table:
-    """Rows in order of arrival. When they cannot be made to fit, `overflow` gets them all."""
+    """Holds rows in order of arrival, and passes them all to `overflow` if they cannot fit."""
 
     def __init__(
         self,
@@ -54,7 +57,7 @@ class Table:
         overflow: Callable[[pa.Table], None],
         eager: bool = False,
     ) -> None:
-        """An eager table combines each time it has doubled, and not just when it is full."""
+        """Make an empty table. An eager one combines whenever it doubles, not only when full."""
         self.codec = codec
         self.kernel = kernel
         self.pauses = 0
@@ -69,6 +72,7 @@ class Table:
         self._tallied: tuple[pa.DataType, pa.Scalar] | None = None  # the keys' type, and the value
 
     def add_columns(self, keys: pa.Array, values: pa.Array | pa.Scalar) -> None:
+        """Add a row for each key. `values` is a column, or one value that all the keys have."""
         key_type = arrays.VIEWED.get(keys.type, keys.type)
         if isinstance(values, pa.Array):
             self.add_rows(make_rows(keys.cast(key_type), values))
@@ -138,7 +142,10 @@ class Table:
             self._append(make_rows(keys.view(key_type), pa.repeat(value, len(keys)), counts))
 
     def _make_room(self) -> None:
-        """The tally's counts can stay: the rows that leave have its value or came before it."""
+        """Combine the rows if they exceed the budget, and empty the table if that is not enough.
+
+        The tally's counts can stay, because the rows that leave have its value or came before it.
+        """
         if self._bytes < self._budget:
             return
         if self._paused_fills:
@@ -153,7 +160,10 @@ class Table:
             self._empty()
 
     def _empty(self) -> None:
-        """Arrow keeps the memory that it frees, which would add to what NumPy takes next."""
+        """Pass all the rows to `overflow`, and give Arrow's freed memory back to the system.
+
+        Arrow would otherwise keep that memory, in addition to what NumPy takes next.
+        """
         pa.default_memory_pool().release_unused()
         self._overflow(self._take())
         pa.default_memory_pool().release_unused()
@@ -168,7 +178,7 @@ class Table:
 
 
 def plain_kernel(name: str, codec: Codec) -> kernels.Kernel:
-    """The named kernel, falling back on the one that suits any reducer."""
+    """Return the named kernel, with `count_repeats` as a fallback for rows that it declines."""
 
     def combine(rows: pa.Table) -> pa.Table | None:
         combined = kernels.KERNELS[name](rows) if codec.columnar and name != "repeats" else None
@@ -178,7 +188,10 @@ def plain_kernel(name: str, codec: Codec) -> kernels.Kernel:
 
 
 def count_repeats(rows: pa.Table, codec: Codec) -> pa.Table | None:
-    """Only immutable values are counted, because a reducer gets the one object many times."""
+    """Count each key's values if they are all the same immutable value, or else return None.
+
+    The value must be immutable because a reducer gets the one object many times.
+    """
     if "state" in rows.column_names:
         return None
     combined = kernels.repeats(rows)

@@ -20,7 +20,7 @@ TABLE_BITS = {16: (15, 20, 18), 32: (19, 16), 64: (17, 14)}
 # few keys of its kind does not pay for the memory.
 OFFERS_PER_SLOT = 0.25
 # A table that counts fewer than this share of the keys costs more than it saves. After a trial it
-# is passed over, apart from a batch now and then in case the input changes.
+# is skipped, apart from a batch now and then in case the input changes.
 LEAST_HIT_RATE, TRIAL_MISSES, RETRY_RARITY = 0.2, 100_000, 64
 # A batch has a fixed cost, so smaller ones than this, as from small files, are put together.
 LEAST_BATCH_BYTES, ARRAY_BYTES = 64 << 10, 1024
@@ -28,7 +28,7 @@ NO_KEYS = pa.array([], pa.binary())
 
 
 class _Slots:
-    """A hash table without probing: a slot belongs to the first key that lands in it."""
+    """Counts keys in a hash table without probing: each slot keeps the first key to land in it."""
 
     def __init__(self, width: int, bits: int, salt: int) -> None:
         self._width, self._salt, self._shift = width, salt, np.uint64(64 - bits)
@@ -41,7 +41,7 @@ class _Slots:
         self._counts = np.zeros(size, np.int64)
 
     def _takes(self, keys: int) -> bool:
-        """Whether it is worth counting a batch of that many."""
+        """Return whether a batch of that many keys is worth counting."""
         self._offered += keys
         if not keys or self._offered < OFFERS_PER_SLOT * self._size:
             return False
@@ -88,19 +88,21 @@ class _Slots:
 
 
 def _through(tables: list[_Slots], words: np.ndarray) -> np.ndarray:
+    """Offer keys to each table in turn, and return those that none of them counted."""
     for table in tables:
         words = table.count(words)
     return words
 
 
 def _to_binary(words: np.ndarray) -> pa.Array:
+    """Return the keys in some windows as a binary array."""
     starts = np.arange(windows.LENGTH_BYTES, words.nbytes, 8 * words.shape[1], dtype=np.int32)
     edges = arrays.interleave(starts, starts + windows.lengths(words))
     return arrays.cut(words.view(np.uint8).ravel(), edges)
 
 
 class Tally:
-    """Takes string or binary keys, plain or as views. `budget` is that of the table it serves."""
+    """Counts string or binary keys, plain or as views. `budget` is that of the table it serves."""
 
     def __init__(self, budget: int) -> None:
         full_bytes = sum((w + COUNT_BYTES) << bits for w in TABLE_BITS for bits in TABLE_BITS[w])
@@ -148,7 +150,7 @@ class Tally:
         return pa.concat_arrays([left.cast(pa.binary()), *wide])
 
     def drain(self) -> Iterator[tuple[pa.Array, np.ndarray | None]]:
-        """Binary keys, with their counts since the last call. None means one of each."""
+        """Yield binary keys with their counts since the last call. None means one of each."""
         if self._waiting:
             yield self._count_waiting(), None
         yield from (table.drain() for tables in self._tables.values() for table in tables)

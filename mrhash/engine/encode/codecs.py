@@ -15,11 +15,10 @@ from mrjob.protocol import BytesValueProtocol, StandardJSONProtocol, TextValuePr
 
 from ...columns import arrays
 from ...columns.rows import TEXT, line_bounds, native_column, split_fields, with_column
+from ...model.job import Read, Write
 from ...protocol import RawKeyProtocol
 from . import jsontext
 
-type Read = Callable[[bytes], tuple[Any, Any]]
-type Write = Callable[[Any, Any], bytes]
 type Snapshot = Callable[[Any, int], tuple[str | bytes]]
 type Fields = Callable[[pa.Array], list[arrays.Field]]
 
@@ -28,12 +27,14 @@ ENCODE_BYTES = 1 << 20  # encoding takes twenty times this, so a large column is
 
 
 def protocol_of(function: Read | Write) -> type | None:
-    """The class of the protocol that `function` is the `read` or `write` of."""
+    """Return the class of the protocol whose `read` or `write` this is, or else None."""
     protocol = getattr(function, "__self__", None)
     return type(protocol) if getattr(function, "__name__", "") in ("read", "write") else None
 
 
 class Codec:
+    """Encodes and decodes rows by calling the protocol on each one."""
+
     columnar = False  # whether keys and values can be encoded apart from each other
     key_ends_at_last_tab = False
     # Each gives a column's text, as pieces for `join_fields`.
@@ -48,14 +49,14 @@ class Codec:
         return _as_text(keys, self.key_fields)
 
     def encoded(self, rows: pa.Table, name: str) -> pa.Table:
-        """The rows with the column "key" or "value" as text."""
+        """Return the rows with the column "key" or "value" as text."""
         if rows[name].type == TEXT:
             return rows
         fields = self.key_fields if name == "key" else self.value_fields
         return with_column(rows, name, _as_text(rows[name], fields))
 
     def concat(self, parts: list[pa.Table]) -> pa.Table:
-        """One table of all the rows. A column whose type varies becomes text."""
+        """Return one table of all the rows. A column whose type varies becomes text."""
         if len(parts) == 1:
             return parts[0]
         for name in ("key", "value"):
@@ -68,11 +69,8 @@ class Codec:
         keys, values = split_fields(block)
         return keys, values.fill_null(b"") if self.hadoop_lines else values
 
-    def to_lines(self, keys: pa.Array, values: pa.Array) -> bytes:
-        return b"".join(self.line_pieces(keys, values))
-
     def line_pieces(self, keys: pa.Array, values: pa.Array) -> list[bytes | memoryview]:
-        """The rows' lines in one piece, or the fields of a large row, which are not copied."""
+        """Return the rows' lines in one piece. A large row comes as its fields, uncopied."""
         is_tabless = values.type == TEXT and values.null_count
         tabs = pc.if_else(values.is_valid(), b"\t", b"") if is_tabless else b"\t"
         fields = [*self.key_fields(keys), tabs, *self.value_fields(values), b"\n"]
@@ -81,12 +79,12 @@ class Codec:
         return [arrays.joined(arrays.join_fields(*fields)).tobytes()]
 
     def read_block(self, block: bytes) -> Iterable[tuple[Any, Any]]:
-        """The pairs in a block of lines."""
+        """Return the pairs in a block of lines."""
         return (self.read(line) for line in _stripped(block.split(b"\n"), b"\r" in block, b"\r"))
 
     def decode(self, rows: pa.Table, starts: np.ndarray) -> tuple[list[Any], list[Any]]:
-        """The keys of the rows at `starts`, and the values of all rows."""
-        block = self.to_lines(arrays.whole(rows["key"]), arrays.whole(rows["value"]))
+        """Return the keys of the rows at `starts`, and the values of all the rows."""
+        block = b"".join(self.line_pieces(arrays.whole(rows["key"]), arrays.whole(rows["value"])))
         pairs = list(self.read_block(block))
         return [pairs[row][0] for row in starts.tolist()], [value for _, value in pairs]
 
@@ -107,11 +105,15 @@ def _stripped(lines: list[Any], has_cr: bool, cr: str | bytes) -> list[Any]:
 
 
 class BytesValueCodec(Codec):
+    """Reads a block of lines as bytes, with None for each key."""
+
     def read_block(self, block: bytes) -> Iterable[tuple[Any, Any]]:
         return zip(repeat(None), _stripped(block.split(b"\n"), b"\r" in block, b"\r"))
 
 
 class TextValueCodec(Codec):
+    """Reads a block of lines as text, with None for each key."""
+
     def read_block(self, block: bytes) -> Iterable[tuple[Any, Any]]:
         try:
             if len(block) > arrays.LARGE_BYTES:
@@ -124,6 +126,8 @@ class TextValueCodec(Codec):
 
 
 class JSONCodec(Codec):
+    """Encodes and decodes whole columns as `StandardJSONProtocol` would."""
+
     columnar = True
 
     # Each turns a key that could change into a tuple of its text. The second argument is 0.
@@ -134,7 +138,7 @@ class JSONCodec(Codec):
     decode_keys = decode_values = staticmethod(jsontext.decode)
 
     def batch_keys(self, keys: pa.Array) -> pa.Array | None:
-        """The keys from a `mapper_batch` as text, if they are that already."""
+        """Return the keys from a `mapper_batch` as text, or None if they need encoding."""
         return None
 
     def decode(self, rows: pa.Table, starts: np.ndarray) -> tuple[list[Any], list[Any]]:
@@ -151,6 +155,8 @@ class JSONCodec(Codec):
 
 
 class RawKeyCodec(JSONCodec):
+    """Encodes and decodes whole columns as `RawKeyProtocol` would."""
+
     key_ends_at_last_tab = True
 
     snapshot_key = snapshot_flat_key = staticmethod(lambda key, _: (RawKeyProtocol.key_bytes(key),))
@@ -189,6 +195,6 @@ CODECS: dict[type | None, type[Codec]] = {
 
 
 def codec_for(*functions: Read | Write) -> type[Codec]:
-    """The fastest kind of codec that agrees with all these `read` and `write` functions."""
+    """Return the fastest kind of codec that agrees with all these `read` and `write` functions."""
     protocols = {protocol_of(function) for function in functions}
     return CODECS.get(protocols.pop(), Codec) if len(protocols) == 1 else Codec

@@ -36,7 +36,7 @@ flat_snapshot = _encoder(None)
 
 
 def column(items: list[Any], types: set[type]) -> pa.Array:
-    """Scalars and `snapshot`s, whose types are given, as a native column or else as text."""
+    """Return scalars and `snapshot`s, of the given types, as a native column or else as text."""
     if len(items) == 1 and (large := _large_text(items[0])):
         return arrays.from_offsets(np.array([0, len(large)]), large)
     native = native_column(items, types)
@@ -61,7 +61,7 @@ def _large_text(item: Any) -> bytes | bytearray | None:
 
 
 def fields(values: pa.Array) -> list[arrays.Field]:
-    """A column's text, as pieces for `join_fields`: a caller can add its own at no extra cost."""
+    """Return a column's text as pieces for `join_fields`, to which a caller can add its own."""
     if values.type == TEXT:
         return [values]
     if values.type == pa.int64():
@@ -73,18 +73,19 @@ def fields(values: pa.Array) -> list[arrays.Field]:
 
 
 def size_as_text(column: pa.ChunkedArray) -> int:
-    """About how many bytes a column takes once encoded. An escape is three times its UTF-8."""
+    """Return about how many bytes a column takes as text. An escape is three times its UTF-8."""
     strings = column.chunks if column.type == pa.string() else []
     return int(column.nbytes + sum(2 * np.count_nonzero(_is_special(some)) for some in strings))
 
 
 def _is_special(strings: pa.Array) -> np.ndarray:
+    """Return, for each byte of the strings, whether JSON escapes it."""
     content = arrays.joined(strings)
     return (content - np.uint8(32) > 94) | (content == ord('"')) | (content == ord("\\"))
 
 
 def _escaped(strings: pa.Array) -> pa.Array:
-    """Most strings need no escapes. Python does the others."""
+    """Return strings with JSON's escapes. Python is called only for the few that need any."""
     special = _is_special(strings)
     if not special.any():
         return strings.view(TEXT)
@@ -96,6 +97,7 @@ def _escaped(strings: pa.Array) -> pa.Array:
 
 
 def decode(values: pa.Array) -> list[Any]:
+    """Return the Python values in a column, which is native or JSON text."""
     if values.type != TEXT:
         return arrays.to_list(values)
     if arrays.is_large(values):
@@ -113,7 +115,7 @@ def decode(values: pa.Array) -> list[Any]:
 
 @contextmanager
 def _without_collections() -> Iterator[None]:
-    """Decoding makes many containers and no garbage. Collecting meanwhile can triple its cost."""
+    """Pause the garbage collector, which can triple the cost of decoding and finds nothing."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -133,7 +135,7 @@ def _decode_one(text: bytes | memoryview | None) -> Any:
 
 
 def integers_or_text(values: pa.Array) -> pa.Array:
-    """A column of text as a native one, if it is all integers."""
+    """Return a column of text as a native one if it is all integers, or else as it is."""
     if not len(values) or values.null_count or not values[0].as_py().lstrip(b"-").isdigit():
         return values
     try:
