@@ -14,9 +14,10 @@ from .job import MRJob
 from .model.spec import TaskSpec
 from .packs.framing import FAILURE_LINE
 from .plan.sizing import memory_beside_jvm
-from .plan.steps import Site, plan_step
+from .plan.steps import Site
 from .system.signals import ending_by_exit
 from .task.main import run_task
+from .task.steps import plan_step
 
 
 def run_mapper(job_class: type[MRJob]) -> None:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from mrhash import InputSplit, Join, MRJob, MRStep
 from mrhash.errors import FileError
-from mrhash.step import KINDS
+from mrhash.step import KINDS, Side
 from streaming_jobs.tables import arguments
 from streaming_jobs.tables.arguments import SIDES
 from streaming_jobs.tables.layout import TableLayout
@@ -44,7 +44,7 @@ class ExecutableJoin(MRJob):
     def load_args(self, args: list[str]) -> None:
         super().load_args(args)
         given, error = self.options, self.arg_parser.error
-        self.widths = {"left": given.left_fields, "right": given.right_fields}
+        self.widths: dict[Side, int] = {"left": given.left_fields, "right": given.right_fields}
         if not all(self.widths.values()):
             error("give --left-fields and --right-fields")
         if given.left_fields == given.right_fields and not given.left_file:
@@ -75,13 +75,13 @@ class ExecutableJoin(MRJob):
                 for keys, rest in self.row_format.read(text, name, layout, side):
                     yield keys, rest, side
 
-    def _by_table(self, block: bytes, path: str) -> Iterator[tuple[str, bytes]]:
+    def _by_table(self, block: bytes, path: str) -> Iterator[tuple[Side, bytes]]:
         """Yield each side with those of the block's lines that belong to its table."""
         widths = self.widths
         if self.options.left_file:
             if path == "standard input":
                 raise FileError("--left-file needs Hadoop to name the file: a pipe has no name")
-            side = "left" if self.options.left_file in path else "right"
+            side: Side = "left" if self.options.left_file in path else "right"
             widths = {side: widths[side]}
         delimiter = self.options.delimiter
         if b'"' not in block or delimiter == "\t":

@@ -1,27 +1,28 @@
-"""`mrhash streaming`: a hadoop-streaming command as a job of one step."""
+"""`mrhash streaming` runs a hadoop-streaming command as a job of one step."""
 
 import os
+import pkgutil
 import sys
-from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
-import mrjob.step
-
 from ..errors import MRHashError
+from ..job import MRJob
 from ..model.limits import CLUSTERS
 from ..model.record import Side, title_of
-from ..model.spec import Plan, TaskSpec
-from ..plan.steps import Site
-from ..runners.cluster.cluster import Cluster
 from ..streaming.command_line import FLAGS, REDUCES, CommandLine
-from ..streaming.config import COMPRESS, StreamingConfig, reason_for_stock
-from ..streaming.input_files import plain_path, splits
+from ..streaming.config import COMPRESS, StreamingConfig
+from ..streaming.input_files import plain_path
+from ..streaming.step import StreamStep
+lazy from ..runners.cluster.cluster import Cluster
 
-# The names are absolute because tasks run this file as a script.
-from .streaming_runners import StreamingBridge
-lazy from ..streaming.tasks import StreamTask
-
+# Each is a subclass of the usual runner of that name, and is imported only when it is asked for.
+STREAMING_RUNNERS = {
+    "inline": "mrhash.commands.streaming_local:InlineStreamingRunner",
+    "local": "mrhash.commands.streaming_local:LocalStreamingRunner",
+    "hadoop": "mrhash.commands.streaming_hadoop:HadoopStreamingRunner",
+    "emr": "mrhash.commands.streaming_emr:EMRStreamingRunner",
+}
 USAGE = f"""\
 usage: mrhash streaming [-r hadoop|local|emr] [OPTIONS] HADOOP-STREAMING-FLAGS
 
@@ -35,7 +36,9 @@ OPTIONS are those of any job: -q, --num-cores N, --task-memory SIZE, --report FI
 With -r local it needs no Hadoop. Without -output, the results are printed."""
 
 
-class StreamingJob(StreamingBridge):
+class StreamingJob(MRJob):
+    """A job that takes its input, output, settings and files from Hadoop's flags."""
+
     DEFAULT_RUNNER = "hadoop"
 
     def __init__(self, args: list[str] | None = None) -> None:
@@ -65,87 +68,60 @@ class StreamingJob(StreamingBridge):
         self.options.verbose = self.options.verbose or "verbose" in self.command.given
         self._mrhash.run.title = title_of("mrhash streaming", self.options.args)
 
-    @property
-    def runner_alias(self) -> str:
-        return str(self.options.runner or self.DEFAULT_RUNNER)
+    def _runner_class(self) -> Any:
+        if (alias := super()._runner_class().alias) not in STREAMING_RUNNERS:
+            raise MRHashError(f"mrhash streaming has no -r {alias}")
+        return pkgutil.resolve_name(STREAMING_RUNNERS[alias])
 
     @cached_property
     def config(self) -> StreamingConfig:
+        """What the tasks need to know, with the site's defaults. Tasks read it from the plan."""
         settings, home = self.command.settings(), None
-        if self.runner_alias == "hadoop":
+        if self._mrhash_runner == "hadoop" and not self.is_task():
             cluster = Cluster(settings)
             probe = StreamingConfig.of(self.command, {}, None)
             inherited = (n for n in cluster.settings if probe.is_withheld(n) or n == COMPRESS)
             settings = {**{name: cluster.settings[name] for name in inherited}, **settings}
             home = os.getcwd() if cluster.is_local_runner else None
-        elif self.runner_alias != "emr":
+        elif self._mrhash_runner not in CLUSTERS:
             settings, home = {REDUCES: "1", **settings}, os.getcwd()
-            if Side.current() and settings[REDUCES].strip() != "0":  # as the pipe that is stock has
+            if Side.current() and settings[REDUCES].strip() != "0":  # the stock pipe has only one
                 settings[REDUCES] = "1"
         return StreamingConfig.of(self.command, settings, home)
 
     def jobconf(self) -> dict[str, str]:
-        return self.command.settings() if self.runner_alias in CLUSTERS else self.config.settings
+        return self.command.settings() if self._mrhash_runner in CLUSTERS else self.config.settings
 
     def libjars(self) -> list[str]:
-        return self.command.listed("libjars") if self.runner_alias in CLUSTERS else []
+        return self.command.listed("libjars") if self._mrhash_runner in CLUSTERS else []
 
     def files(self) -> list[str]:
-        shipped = self._shipped(["file", "files"], "cacheFile")
-        return [path for path in shipped if not os.path.isdir(path.partition("#")[0])]
+        return [path for path in self._shipped("file", "files", "cacheFile") if not _is_dir(path)]
 
     def dirs(self) -> list[str]:
-        return [
-            path
-            for path in self._shipped(["file", "files"], "cacheFile")
-            if path not in self.files()
-        ]
+        return list(filter(_is_dir, self._shipped("file", "files", "cacheFile")))
 
     def archives(self) -> list[str]:
-        return self._shipped(["archives"], "cacheArchive")
+        return self._shipped("archives", "cacheArchive")
 
-    def _shipped(self, flags: list[str], cached_flag: str) -> list[str]:
-        """Each as PATH#NAME. A plain path after -cacheFile or -cacheArchive is on the cluster."""
-        cached = self.command.listed(cached_flag)
-        if self.runner_alias == "hadoop" and (cluster := Cluster(self.jobconf())).has_hdfs:
+    def _shipped(self, *flags: str) -> list[str]:
+        """Return the files of these flags as PATH#NAME.
+
+        The last flag is -cacheFile or -cacheArchive, after which a plain path is on the cluster.
+        """
+        cached = self.command.listed(flags[-1])
+        if self._mrhash_runner == "hadoop" and (cluster := Cluster(self.jobconf())).has_hdfs:
             root = cluster.settings.get("fs.defaultFS", "hdfs://").removesuffix("/")
             cached = [root * path.startswith("/") + path for path in cached]
-        paths = (plain_path(path) for path in [*self.command.listed(*flags), *cached])
+        paths = (plain_path(path) for path in [*self.command.listed(*flags[:-1]), *cached])
         return [p if "#" in p else f"{p}#{os.path.basename(p.rstrip('/'))}" for p in paths]
 
     def steps(self) -> list[StreamStep]:
-        return [StreamStep(self)]
+        return [StreamStep(self, self.command, self.config)]
 
 
-class StreamStep(mrjob.step.MRStep):
-    """A step that makes its own plan, cuts its own splits and runs its own tasks."""
-
-    def __init__(self, job: StreamingJob) -> None:
-        self._job = job
-        shuffles = job.is_task() or job.config.shuffles
-        super().__init__(mapper=self.run_task, reducer=self.run_task if shuffles else None)
-
-    def plan(self, site: Site) -> Plan:
-        config = self._job.config
-        if reason := site.obstacle or reason_for_stock(self._job.command, config, site.is_hadoop):
-            if not site.is_hadoop:
-                raise MRHashError(f"this command needs -r hadoop, because {reason}")
-            return Plan("stock", reason)
-        if site.is_stock:
-            return Plan(
-                "stock", "for comparison" + ", as mapper | sort | reducer" * (not site.is_hadoop)
-            )
-        if not config.shuffles:
-            return Plan("map", "it has no reducers", details=asdict(config))
-        combines = config.combiner or config.reducer == "aggregate"
-        why = "repeated lines are counted in the mappers"
-        return Plan("group", why, combiner="call" if combines else "none", details=asdict(config))
-
-    def splits(self, paths: list[str], slots: int) -> Any:
-        return splits(paths, self._job.config)
-
-    def run_task(self, role: str, spec: TaskSpec, port: Any) -> None:
-        StreamTask(self._job, spec, port).run(role)
+def _is_dir(shipped: str) -> bool:
+    return os.path.isdir(shipped.partition("#")[0])
 
 
 if __name__ == "__main__":

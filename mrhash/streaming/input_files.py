@@ -5,7 +5,8 @@ import re
 
 from ..errors import FileError
 from ..io import local_files
-from ..model.spec import Split
+from ..io.splits import HADOOP_BLOCK_BYTES, hadoop_splits
+from ..model.split import Split
 from .config import StreamingConfig
 
 MOST_EXPANSIONS = 200_000  # globs from one pattern, counting those that still have braces
@@ -60,6 +61,6 @@ def splits(paths: list[str], config: StreamingConfig) -> list[list[Split]]:
     """Cut the files exactly as LocalJobRunner does, since a mapper may carry state."""
     total = sum(map(local_files.size, paths))
     goal = total // max(config.number("mapreduce.job.maps", 1), 1)
-    size = min(goal, config.number("fs.local.block.size", local_files.HADOOP_BLOCK_BYTES))
+    size = min(goal, config.number("fs.local.block.size", HADOOP_BLOCK_BYTES))
     size = max(size, config.number("mapreduce.input.fileinputformat.split.minsize", 1), 1)
-    return local_files.hadoop_splits(paths, size)
+    return hadoop_splits(paths, size)

@@ -15,7 +15,7 @@ from typing import IO
 from ..errors import MRHashError
 from ..io import reading
 from ..model.record import StepRecord
-from ..model.spec import Split
+from ..model.split import Split
 from .config import KEY_SEPARATOR, OUTPUT_SEPARATOR, REDUCER_SEPARATOR, StreamingConfig
 from .lines import as_output, key_rule
 from .program import UserProgram

@@ -9,7 +9,7 @@ import gzip
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -40,8 +40,8 @@ COMPRESSORS: Any = {".gz": partial(gzip.open, compresslevel=6), ".bz2": bz2.open
 class StreamTask:
     """One mapper or reducer task, which passes its rows through the user's program."""
 
-    def __init__(self, job: Any, spec: TaskSpec, port: Port) -> None:
-        self._stderr, self._spec, self._port = job.stderr, spec, port
+    def __init__(self, stderr: BinaryIO, spec: TaskSpec, port: Port) -> None:
+        self._stderr, self._spec, self._port = stderr, spec, port
         self._config = config = StreamingConfig(**spec.plan.details)
         self._codec = Codec(None, None)  # type: ignore[arg-type]  # the rows are text throughout
         self._key_separator = config.separator(KEY_SEPARATOR)
@@ -75,13 +75,12 @@ class StreamTask:
         assign: partition.Partitioner = partition.PARTITIONERS["hadoop"]
         if (specs := self._config.partition_specs) is not None:
             assign = partial(keyfields.partitions, specs=specs, separator=self._key_separator)
-        combines = self._config.combiner or self._config.reducer == "aggregate"
 
         def send(lines: pa.Table) -> None:
             keys, values = rule.split(Spans.of_array(arrays.whole(lines["key"])))
             rows = make_rows(keys, values, lines["count"])
             del lines, keys, values
-            if not combines:
+            if self._spec.plan.combiner == "none":
                 return sender.send(rows, assign)
             keys, key_of_row = number_keys(rows)
             numbers = partition.assign(keys, self._port.partitions, assign).take(key_of_row)
