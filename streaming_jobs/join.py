@@ -4,7 +4,6 @@ import json
 import logging
 import os
 import re
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
 from itertools import repeat, tee, zip_longest
@@ -17,7 +16,6 @@ from mrjob.protocol import BytesProtocol, BytesValueProtocol
 from mrhash import InputSplit, Join, MRJob, MRStep, inputs
 from mrhash.errors import FileError, MRHashError
 from mrhash.step import KINDS, Side, can_broadcast
-from mrhash.system import watcher
 from streaming_jobs.tables import arguments, sample, splits
 from streaming_jobs.tables.arguments import SIDES
 from streaming_jobs.tables.layout import (
@@ -183,15 +181,12 @@ class TableJoin(MRJob):
         return inputs.Inputs(self)
 
     @cached_property
-    def _setup_file(self) -> Any:
-        file = watcher.temporary(tempfile.NamedTemporaryFile("w", prefix="mrhash-join-"))  # noqa: SIM115
-        json.dump(self.setup, file)
-        file.flush()
-        return file
+    def _setup_path(self) -> str:
+        return self._inputs.temporary_file(json.dumps(self.setup))
 
     def files(self) -> list[str]:
         copies = self._broadcast_copies() if self.setup.is_broadcast else {}
-        shipped = {SETUP_FILE: self._setup_file.name, **copies}
+        shipped = {SETUP_FILE: self._setup_path, **copies}
         return [f"{path.removeprefix('file://')}#{name}" for name, path in shipped.items()]
 
     def _broadcast_copies(self) -> dict[str, str]:
