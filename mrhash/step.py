@@ -16,6 +16,8 @@ JOIN_KWARGS = ("mapper", "jobconf")
 
 
 class InputSplit(NamedTuple):
+    """Tells a `mapper_split` what it is reading."""
+
     path: str  # as the user gave it, or its URI
     is_first: bool  # whether it starts the file
     is_whole: bool  # False if it may be only a part of the file
@@ -68,7 +70,10 @@ class Join:
 
 
 def can_broadcast(how: str, side: str) -> bool:
-    """No one mapper can tell whether a broadcast row has a match anywhere."""
+    """Return whether a kind of join can broadcast the table on that side.
+
+    It cannot if it writes that table's rows alone, since no mapper knows if one matches elsewhere.
+    """
     return KINDS[how][1 if side == "left" else 2] is None
 
 
@@ -91,7 +96,7 @@ def extras(step: object) -> Extras:
 
 
 class MRStep(Extras, mrjob.step.MRStep):
-    """Takes all of mrjob's arguments, and also:
+    """A step of a job. It takes all of mrjob's arguments, and also these:
 
     fold          a `Fold`, in place of a combiner and a reducer
     mapper_batch  a function from an Arrow array of lines to (keys, values) arrays, in place of
@@ -129,10 +134,6 @@ class MRStep(Extras, mrjob.step.MRStep):
             _refuse_both("a join", kwargs, *(name for name in kwargs if name not in JOIN_KWARGS))
             kwargs["reducer"] = None if join.broadcast else _needs_the_engine
         super().__init__(**kwargs)
-
-
-def takes_batches(step: Any) -> bool:
-    return extras(step).takes_batches
 
 
 def may_be_cut_anyhow(step: Any) -> bool:

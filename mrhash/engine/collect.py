@@ -1,4 +1,4 @@
-"""Turning what a job yields into columns."""
+"""Turns what a job yields into columns."""
 
 import gc
 import io
@@ -39,7 +39,7 @@ class Sink(Protocol):
 
 
 class LineWriter:
-    """The sink at the end of a step."""
+    """A sink that writes pairs as lines, at the end of a step."""
 
     def __init__(self, codec: Codec, stream: BinaryIO) -> None:
         self.codec = codec
@@ -96,7 +96,7 @@ class Collector(io.RawIOBase):
         self._send_lines(block)
 
     def add_rows(self, rows: pa.Table) -> None:
-        """Rows from another table like this one's sink."""
+        """Take rows from another table of the same kind as this collector's sink."""
         self.finish()
         self._sink.add_rows(rows)  # type: ignore[attr-defined]
 
@@ -106,7 +106,7 @@ class Collector(io.RawIOBase):
         return self._take_counted(pairs) if self._usual_value else self._take_columns(pairs)
 
     def _take_counted(self, pairs: Iterator[Any]) -> bool:
-        """A shorter loop for as long as keys are strings and the value is the last batch's."""
+        """Take pairs in a faster loop, while keys are strings and values equal the last batch's."""
         keys, usual, long = self._keys, self._usual_value, LONG_TEXT
         key = nothing = object()
         for key, value in pairs:
@@ -218,7 +218,7 @@ class Collector(io.RawIOBase):
         self._sink.add_lines(universal_newlines(block) if self._codec.hadoop_lines else block)
 
     def _send_pairs(self, may_count: bool = False) -> None:
-        """Only between batches may the loop that takes them be switched."""
+        """Pass the held pairs to the sink. `may_count` lets the next batch use the faster loop."""
         pairs = self._held()
         if not pairs:
             return

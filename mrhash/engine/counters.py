@@ -1,4 +1,4 @@
-"""Adding up a job's counters in memory, where mrjob writes a line for each increment."""
+"""Adds up a job's counters in memory, where mrjob writes a line for each increment."""
 
 from collections import defaultdict
 from collections.abc import Iterator

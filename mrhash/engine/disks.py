@@ -1,4 +1,4 @@
-"""Saying which disk is full, since a failed write does not name its file."""
+"""Says which disk is full, since a failed write does not name its file."""
 
 import os
 import shutil
@@ -15,7 +15,10 @@ FULL_BELOW_BYTES = 256 * MB
 
 @contextmanager
 def naming_a_full_one(spec: TaskSpec) -> Iterator[None]:
-    """If the task's own folders have room, the error is the job's, and keeps its traceback."""
+    """Turn an error from a full disk into one that names the task's fullest folder.
+
+    If the task's own folders have room, the error is the job's, and keeps its traceback.
+    """
     try:
         yield
     except OSError as error:

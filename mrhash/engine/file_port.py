@@ -1,4 +1,4 @@
-"""The shuffle on one machine.
+"""Carries out the shuffle on one machine, through files.
 
 Each mapper appends its packs to one file, then publishes an index of them. Reducers follow the
 indexes in mapper order as they appear, so they can work while later mappers still run.
@@ -19,11 +19,11 @@ import pyarrow.compute as pc
 
 from ..columns import arrays
 from ..io import reading
-from ..model.spec import Files
+from ..model.spec import TaskFiles
 from ..model.split import Split
 from ..packs import cutting
 from ..packs.format import Pack
-from .ports import Port, Source
+from .ports import InputSource, Port
 
 POLL_SECONDS = 0.005
 # Enough keys from each pack, and enough of each key, to choose even ranges from.
@@ -31,7 +31,7 @@ SAMPLE_KEYS = 9
 SAMPLE_BYTES = 256
 
 
-class Entry(NamedTuple):
+class PackEntry(NamedTuple):
     """One pack in a mapper's file."""
 
     partition: int
@@ -44,7 +44,7 @@ class Entry(NamedTuple):
 
 
 def index_path(shuffle_dir: str, number: int, role: str = "mapper") -> Path:
-    """It appears once the task has finished. A reducer's is empty."""
+    """Return the path of a task's index, which appears when it ends. A reducer's is empty."""
     return Path(shuffle_dir, f"{role}-{number}.index")
 
 
@@ -52,8 +52,8 @@ def progress_path(shuffle_dir: str, mapper: int) -> Path:
     return Path(shuffle_dir, f"{mapper}.progress")
 
 
-def read_index(shuffle_dir: str, mapper: int) -> list[Entry]:
-    return [Entry(*entry) for entry in json.loads(index_path(shuffle_dir, mapper).read_bytes())]
+def read_index(shuffle_dir: str, mapper: int) -> list[PackEntry]:
+    return [PackEntry(*entry) for entry in json.loads(index_path(shuffle_dir, mapper).read_bytes())]
 
 
 def _describe_input(split: Split) -> None:
@@ -64,11 +64,13 @@ def _describe_input(split: Split) -> None:
 
 
 class FilePort(Port):
-    def __init__(self, files: Files, role: str) -> None:
+    """Serves a task of the inline or local runner."""
+
+    def __init__(self, files: TaskFiles, role: str) -> None:
         self.number, self.partitions = files.number, files.partitions
         self.spill_dir = files.shuffle_dir
         self._files, self._role = files, role
-        self._index: list[Entry] = []
+        self._index: list[PackEntry] = []
         self._run = self._split_number = self._bytes_before = 0
         self._input: BinaryIO | None = None
 
@@ -76,7 +78,7 @@ class FilePort(Port):
     def output(self) -> BinaryIO:  # type: ignore[override]
         return open(self._files.output_path, "wb")
 
-    def sources(self) -> Iterator[Source]:
+    def sources(self) -> Iterator[InputSource]:
         with open(progress_path(self._files.shuffle_dir, self.number), "wb", 0) as progress:
 
             def metered(chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -91,7 +93,7 @@ class FilePort(Port):
                 if len(self._files.splits) > 1:
                     _describe_input(split)
                 chunks = metered(reading.read_split(split, partial(setattr, self, "_input")))
-                yield Source(split.path, chunks, split.start == 0, split.length is None)
+                yield InputSource(split.path, chunks, split.start == 0, split.length is None)
 
     @cached_property
     def _text_ends(self) -> list[int]:
@@ -127,7 +129,7 @@ class FilePort(Port):
             offset, length = self.output.tell(), self.output.write(pack.to_bytes())
             self.bytes_out += length
             self._index.append(
-                Entry(
+                PackEntry(
                     pack.partition,
                     pack.priority,
                     self._run,
@@ -162,14 +164,14 @@ class FilePort(Port):
             return None
         return [(cutting.expand_keys(pack.rows) for pack in self._read(*run)) for run in runs]
 
-    def _wanted(self, mapper: int) -> list[Entry]:
-        """This reducer's packs from a mapper, once that has finished."""
+    def _wanted(self, mapper: int) -> list[PackEntry]:
+        """Wait for a mapper to finish, and return the entries of its packs for this reducer."""
         while not index_path(self._files.shuffle_dir, mapper).exists():
             self._check_launcher()
             time.sleep(POLL_SECONDS)
         return list(filter(self._is_wanted, read_index(self._files.shuffle_dir, mapper)))
 
-    def _read(self, mapper: int, entries: list[Entry]) -> Iterator[Pack]:
+    def _read(self, mapper: int, entries: list[PackEntry]) -> Iterator[Pack]:
         path = Path(self._files.shuffle_dir, f"{mapper}.packs")
         with open(path, "rb") as file:
             for entry in entries:
@@ -183,7 +185,7 @@ class FilePort(Port):
         """Raise if the launcher was killed, so that its tasks do not outlive it."""
         os.kill(self._files.launcher_pid, 0)
 
-    def _is_wanted(self, entry: Entry) -> bool:
+    def _is_wanted(self, entry: PackEntry) -> bool:
         if self._files.key_range is None:
             return entry.partition == self.number
         low, high = self._files.key_range
@@ -191,7 +193,7 @@ class FilePort(Port):
             high is None or entry.samples[0] < high
         )
 
-    def _in_range(self, rows: pa.Table, entry: Entry) -> pa.Table:
+    def _in_range(self, rows: pa.Table, entry: PackEntry) -> pa.Table:
         low, high = self._files.key_range or (None, None)
         if (low is None or low <= entry.samples[0]) and (
             high is None or entry.samples[-1] < high[: 2 * SAMPLE_BYTES]

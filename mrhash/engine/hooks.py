@@ -1,12 +1,9 @@
-"""The points at which a higher layer can stop a task early, or move a join's rows."""
+"""The interfaces through which a higher layer can stop a task early, and finish its work."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol
 
-import pyarrow as pa
-
 from .collect import Collector
-lazy from .join.indexed import Matches
 
 
 class TaskProgress(NamedTuple):
@@ -43,15 +40,3 @@ class Supervisor[Remainder](Protocol):
 
     def finish(self, remainder: Remainder, collector: Collector) -> None:
         """Give the collector the results for the input that a stopped task has left."""
-
-
-class Router(Protocol):
-    """Chooses the reducers for a join's rows. It may send a primary row to several."""
-
-    spread_keys: int  # the number of keys that go to more than one reducer
-
-    def route(self, rows: pa.Table, is_primary: bool) -> Iterator[tuple[int, pa.Table]]:
-        """Yield reducers' numbers, each with rows for that reducer."""
-
-    def without_copies(self, results: Iterable[Matches], reducer: int) -> Iterator[Matches]:
-        """Yield a reducer's results, but not those that another reducer writes too."""

@@ -1,7 +1,7 @@
 """A task's connections: where input comes from, how packs travel, and where output goes.
 
 `RecordPort` and `LinePort` use stdin and stdout, under Hadoop or in a shell pipe. `FilePort`, in
-files.py, serves the inline and local runners.
+file_port.py, serves the inline and local runners.
 """
 
 import contextlib
@@ -28,7 +28,9 @@ STAGED_FOLDER = "mrhash-input"
 STAGED_COPY = re.compile(rf"/{STAGED_FOLDER}/(\d+)/[^/]+(.*)")
 
 
-class Source(NamedTuple):
+class InputSource(NamedTuple):
+    """The bytes of one split of a mapper's input."""
+
     name: str
     chunks: Iterator[bytes]
     starts_file: bool
@@ -42,6 +44,8 @@ def widen_pipe(stream: Any) -> None:
 
 
 class Port:
+    """Connects a task to its input, to the shuffle and to its output."""
+
     number: int  # among the mappers, or among the reducers
     partitions: int
     output: BinaryIO
@@ -51,16 +55,16 @@ class Port:
     is_ordered = True  # whether packs are received by priority, then mapper, then sequence
     carries_states = True  # whether packs may hold pickled folds
 
-    def sources(self) -> Iterator[Source]:
-        """A mapper's input."""
+    def sources(self) -> Iterator[InputSource]:
+        """Yield a mapper's input, one split at a time."""
         raise NotImplementedError
 
     def unread_bytes(self) -> float:
-        """About how much of a mapper's text is still to come."""
+        """Estimate how much of a mapper's text is still to come."""
         return 0
 
     def expected_rows(self) -> float:
-        """About how many rows `sorted_runs` holds."""
+        """Estimate how many rows `sorted_runs` holds."""
         return 0
 
     def send(self, pack: Pack) -> None:
@@ -70,11 +74,11 @@ class Port:
         """Note that the packs of one table have all been sent."""
 
     def receive(self) -> Iterator[Pack | bytes]:
-        """A reducer's input: packs, and perhaps blocks of plain protocol lines."""
+        """Yield a reducer's input: packs, and perhaps blocks of plain protocol lines."""
         raise NotImplementedError
 
     def sorted_runs(self, most_runs: int, budget: int) -> list[Iterator[pa.Table]] | None:
-        """The same input as runs in key order, if it comes so and a pack of each fits at once."""
+        """Return a reducer's input as sorted runs, if it is sorted and one pack of each fits."""
         return None
 
     def commit(self) -> None:
@@ -83,7 +87,7 @@ class Port:
 
 
 class RecordPort(Port):
-    """Packs as rawbytes records, for the streaming commands that mrhash writes."""
+    """Carries packs as rawbytes records, for the streaming commands that mrhash writes."""
 
     def __init__(self, stdin: BinaryIO, stdout: BinaryIO, staged: Sequence[str] = ()) -> None:
         self._staged = staged
@@ -96,7 +100,7 @@ class RecordPort(Port):
         widen_pipe(stdin)
         widen_pipe(stdout)
 
-    def sources(self) -> Iterator[Source]:
+    def sources(self) -> Iterator[InputSource]:
         name = jobconf("mapreduce.map.input.file", "standard input")
         if self._staged and (copy := STAGED_COPY.search(name)):
             name = self._staged[int(copy[1])] + copy[2]
@@ -104,7 +108,7 @@ class RecordPort(Port):
         ends_file = name.endswith(".gz") or name == "standard input"
         self.bytes_in = int(jobconf("mapreduce.map.input.length", "0"))
         self.is_length_unknown = reading.is_compressed(name)
-        yield Source(name, self._metered(), starts_file, ends_file, descriptor=0)
+        yield InputSource(name, self._metered(), starts_file, ends_file, descriptor=0)
 
     def _metered(self) -> Iterator[bytes]:
         for chunk in reading.read_stream(self._stdin):
@@ -122,7 +126,7 @@ class RecordPort(Port):
         )
 
     def note_progress(self, share: float) -> None:
-        """How much of an archive the JVM says that it has unpacked."""
+        """Estimate a compressed file's text from the share that the JVM says it has read."""
         self.text_bytes = (self._read_bytes + PIPE_BYTES) / share if share else None
 
     def send(self, pack: Pack) -> None:
@@ -135,17 +139,20 @@ class RecordPort(Port):
 
 
 class CombinedPort(RecordPort):
-    """A mapper that Hadoop feeds many files, of which it names only the first."""
+    """Serves a mapper to which Hadoop feeds many files, while it names only the first."""
 
-    def sources(self) -> Iterator[Source]:
+    def sources(self) -> Iterator[InputSource]:
         for source in super().sources():
             name = f"{source.name} or a file after it"
-            yield Source(name, _without_offsets(source.chunks, name), False, False)
+            yield InputSource(name, _without_offsets(source.chunks, name), False, False)
         self.bytes_in = self._read_bytes
 
 
 def _without_offsets(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
-    """A very long line comes in several blocks, and all but the first are lent an offset."""
+    """Yield the input without the offset and tab that Hadoop puts before each line.
+
+    A very long line comes in several blocks, so all but the first are given a dummy offset.
+    """
     lent = b""
     for block in reading.blocks(chunks, name, breaks=b" \t"):
         block, lent = lent + block, b"" if block.endswith(b"\n") else b"1\t"
@@ -167,7 +174,7 @@ def _without_states(pack: Pack, line_number: int) -> Pack:
 
 
 class LinePort(RecordPort):
-    """Packs as lines of text, for streaming commands and pipes that users write."""
+    """Carries packs as lines of text, for streaming commands and pipes that users write."""
 
     is_ordered = False
     # Any mapper may come before the reducer, so a line of the job's input can pose as a pack.

@@ -1,4 +1,4 @@
-"""What a task prints. mrjob takes that as the task's output, so the engine does too.
+"""Captures what a task prints, which counts as the task's output, as it does in mrjob.
 
 A task's real stdout carries packs or records. So `sys.stdout` and descriptor 1 lead here instead,
 and only whole lines are passed on.
@@ -14,8 +14,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from typing import IO, Any
 
+from ..model.job import Job, Read
+
 type Destination = Callable[[bytes], object]
-type Read = Callable[[bytes], object]
 
 SPOOL_READ_BYTES = 1 << 20
 DEBUGGER_MODULES = ("pdb", "bdb", "cmd")
@@ -25,7 +26,7 @@ def to_stderr(lines: bytes) -> None:
     sys.stderr.write(lines.decode(errors="backslashreplace"))
 
 
-class Printed(io.BufferedIOBase):
+class PrintBuffer(io.BufferedIOBase):
     """The buffer of a task's `sys.stdout`. It holds lines until it has somewhere to send them."""
 
     def __init__(self, spool: IO[bytes] | None = None) -> None:
@@ -110,7 +111,7 @@ def _decodes(read: Any, line: bytes) -> bool:
     return True
 
 
-current: Printed | None = None
+current: PrintBuffer | None = None
 _real_stdout: IO[bytes] | None = None
 
 
@@ -120,7 +121,7 @@ def capture_process() -> None:
     _real_stdout = open(os.dup(1), "wb")  # noqa: SIM115
     spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
     os.dup2(spool.fileno(), 1)
-    current = printed = Printed(spool)
+    current = printed = PrintBuffer(spool)
     sys.stdout = sys.__stdout__ = printed.text  # type: ignore[misc]
 
     @atexit.register  # the first to be registered, so it runs after the job's own
@@ -134,14 +135,14 @@ def capture_process() -> None:
 
 
 @contextmanager
-def capturing(job: Any) -> Iterator[Printed]:
+def capturing(job: Job) -> Iterator[PrintBuffer]:
     """Keep what is printed away from `job.stdout`, which stays the task's real output."""
     global current
     job.sandbox(job.stdin, _real_stdout or job.stdout, job.stderr)
     if _real_stdout and current:
         yield current
         return
-    earlier, printed = current, Printed()  # for a task that has no process of its own
+    earlier, printed = current, PrintBuffer()  # for a task that has no process of its own
     current = printed
     with redirect_stdout(printed.text):
         try:

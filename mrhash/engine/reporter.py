@@ -1,4 +1,4 @@
-"""What a task tells its runner on stderr: counters, signs of life, and why it failed."""
+"""Tells a task's runner, on stderr, its counters, that it is alive, and why it failed."""
 
 import json
 import os

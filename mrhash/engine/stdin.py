@@ -1,4 +1,4 @@
-"""Noticing that a job reads standard input, which on the hash engine does not hold its records.
+"""Notices that a job reads standard input, which on the hash engine does not hold its records.
 
 The launcher sees the plain cases in the source. For the rest, descriptor 0 becomes a pipe with one
 byte in it. Every route leads to that pipe, `/dev/stdin` and child processes included. If the byte
@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NoReturn
 
+from ..model.job import Job
 from ..model.plan import StockWayError
 from ..model.spec import TaskSpec
 
@@ -55,7 +56,7 @@ def watching_descriptor() -> Iterator[None]:
 
 
 @contextmanager
-def guarding_stdin(job: Any, spec: TaskSpec) -> Iterator[None]:
+def guarding_stdin(job: Job, spec: TaskSpec) -> Iterator[None]:
     """Keep a task's real input for the engine, and fail the task if the job tries to read it."""
     # An inline task leaves the terminal alone, as in mrjob, so that pdb works.
     is_inline = spec.files and spec.files.launcher_pid == os.getpid()

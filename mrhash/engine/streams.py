@@ -1,9 +1,9 @@
-"""A job's standard streams while the engine is calling it."""
+"""Replaces a job's standard streams while the engine is calling it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
+from ..model.job import Job
 from . import printed
 from .collect import Collector, LineWriter, Sink
 from .counters import batched_counters
@@ -11,7 +11,7 @@ from .stdin import UnreadableStdin
 
 
 @contextmanager
-def collecting(job: Any, sink: Sink) -> Iterator[Collector]:
+def collecting(job: Job, sink: Sink) -> Iterator[Collector]:
     """Lend the job a collector for what it yields, writes to `self.stdout` or prints."""
     collector, lines = Collector(sink), printed.current
     assert lines

@@ -31,7 +31,7 @@ LARGEST_TABLE_BYTES = 256 * MB
 
 
 def straggler_variables() -> str:
-    """For `PIECE_VARIABLE`, which can hold no space."""
+    """Return this task's Hadoop variables, quoted for `PIECE_VARIABLE`, which takes no space."""
     names = r"(mapreduce_|mapred_)?(task_(id|attempt_id|partition|is_?map)|tip_id|map_input_\w+"
     names += r"|job_(id|reduces|maps)|reduce_tasks)"
     return quote(
@@ -40,19 +40,22 @@ def straggler_variables() -> str:
 
 
 def take_straggler_variables() -> None:
-    """In a piece, before any of the job's code runs. The variable is left with its own number."""
+    """Give a piece its straggler's variables. Call this before any of the job's code runs.
+
+    Afterwards `PIECE_VARIABLE` holds the piece's own number.
+    """
     if PIECE_VARIABLE in os.environ:
         theirs = json.loads(unquote(os.environ[PIECE_VARIABLE]))
         os.environ.update({**theirs, PIECE_VARIABLE: jobconf("mapreduce.task.partition", "0")})
 
 
 def jobconf(name: str, default: str) -> str:
-    """One of the job's Hadoop settings, which a task finds in its environment."""
+    """Return one of the job's Hadoop settings, which a task finds in its environment."""
     return os.environ.get(name.replace(".", "_"), default)
 
 
 @dataclass(frozen=True, slots=True)
-class Files:
+class TaskFiles:
     """Where a task on this machine finds its input and leaves its output."""
 
     shuffle_dir: str
@@ -68,9 +71,11 @@ class Files:
 
 @dataclass(frozen=True, slots=True)
 class TaskSpec:
+    """All that a runner tells one task."""
+
     plan: Plan
     memory: int = DEFAULT_MEMORY
-    files: Files | None = None  # without it, the task uses stdin and stdout, as under Hadoop
+    files: TaskFiles | None = None  # without it, the task uses stdin and stdout, as under Hadoop
     # The user's paths for the inputs that were uploaded.
     staged: list[str] = field(default_factory=list)
     piece: tuple[str, int] | None = None  # on this machine: its file, and the task that dealt it
@@ -82,13 +87,13 @@ class TaskSpec:
 
     @property
     def table_bytes(self) -> int:
-        """How large a table may grow. A limit too low to be kept still gives a small table."""
+        """The size to which a table may grow. Even a limit that is too low allows a small one."""
         room = (self.memory - RESIDENT_BYTES - ALLOCATOR_BYTES) // WORKING_COPIES
         return min(max(room, self.memory // 32, 1), LARGEST_TABLE_BYTES)
 
     @property
     def index_bytes(self) -> int:
-        """How much a join's primary table may take, with all its working copies."""
+        """The memory that a join's primary table may take, with all its working copies."""
         return self.table_bytes * (2 * WORKING_COPIES - 1) // 2
 
     def save(self, path: str) -> None:
@@ -98,5 +103,5 @@ class TaskSpec:
     def load(cls, path: str) -> TaskSpec:
         spec = json.loads(Path(path).read_text())
         if files := spec["files"]:
-            files = Files(**{**files, "splits": [Split(*split) for split in files["splits"]]})
+            files = TaskFiles(**{**files, "splits": [Split(*split) for split in files["splits"]]})
         return cls(**{**spec, "plan": Plan(**spec["plan"]), "files": files})

@@ -1,15 +1,17 @@
-"""How large splits are, how many reducers there are, and how a container's memory is shared.
+"""Chooses the size of splits, the number of reducers, and the shares of a container's memory.
 
 Splits and reducers follow the model in Chadha's thesis: a split is the input divided by the slots,
 but no larger than keeps its intermediate data in memory, and reducers come in whole waves.
 """
 
+import math
 import os
 import re
 from typing import NamedTuple
 
 from ..model.limits import MOST_REDUCERS, memory_size
-from ..model.spec import DEFAULT_MEMORY, MB, RESIDENT_BYTES, Plan, TaskSpec
+from ..model.plan import Plan
+from ..model.spec import DEFAULT_MEMORY, MB, RESIDENT_BYTES, TaskSpec
 
 # Below these, starting a task costs about as much as its work.
 SMALLEST_HADOOP_SPLIT = 64 * MB
@@ -29,11 +31,8 @@ JVM_OVERHEAD_MB = 160  # a task JVM's memory outside its heap: classes, compiled
 HEAP_SHARE, SMALLEST_HEAP_MB = 0.3, 128
 
 
-def _ceil(dividend: float, divisor: float) -> int:
-    return int(-(-dividend // divisor))
-
-
 def output_share(plan: Plan) -> float:
+    """Estimate the share of its input that a mapper sends on."""
     combines = plan.model == "fold" or plan.map_kernel != "repeats" or plan.combiner != "none"
     combines = combines or bool(plan.details)  # a streaming command's lines are counted
     # A broadcast sends nothing, and each of its mappers has to build the index.
@@ -41,28 +40,28 @@ def output_share(plan: Plan) -> float:
 
 
 def split_count(plan: Plan, input_bytes: int, slots: int, smallest: int, buffer_bytes: int) -> int:
-    """The fewest whole waves of splits whose output each fits in `buffer_bytes`.
+    """Return the number of splits: the fewest whole waves at which each one's output fits.
 
     >>> fold = Plan("fold", "")
     >>> [split_count(fold, size * MB, 4, 64 * MB, 80 * MB) for size in (1, 130, 1000, 3000)]
     [1, 2, 4, 8]
     """
-    waves = _ceil(input_bytes * output_share(plan), buffer_bytes * slots)
+    waves = math.ceil(input_bytes * output_share(plan) / (buffer_bytes * slots))
     return max(1, min(waves * slots, input_bytes // smallest))
 
 
 def reducer_count(
     plan: Plan, input_bytes: int, slots: int, smallest: int, memory: int = DEFAULT_MEMORY
 ) -> int:
-    """Whole waves of reducers, but no more than there could be splits, unless a join needs them.
+    """Return the number of reducers, in whole waves. Only a join may have more than its splits.
 
     >>> [reducer_count(Plan("fold", ""), size * MB, 4, 64 * MB) for size in (1, 1000, 40_000)]
     [1, 4, 8]
     """
     count = split_count(plan, input_bytes, slots, smallest, BYTES_PER_REDUCER)
     share = max(TaskSpec(plan, memory).index_bytes // INDEXED_TEXT_COPIES, SMALLEST_LOCAL_SPLIT)
-    needed = _ceil(plan.primary_bytes, share)
-    return count if needed <= count else min(_ceil(needed, slots) * slots, MOST_REDUCERS)
+    needed = math.ceil(plan.primary_bytes / share)
+    return count if needed <= count else min(math.ceil(needed / slots) * slots, MOST_REDUCERS)
 
 
 class Container(NamedTuple):
@@ -98,7 +97,7 @@ class Container(NamedTuple):
 
 
 def heap_mb(java_opts: str) -> int | None:
-    """The last -Xmx, which is the one that Java uses.
+    """Return the heap size in Java's options. Like Java, this takes the last -Xmx.
 
     >>> heap_mb("-Xmx1g -ea -Xmx300m"), heap_mb("-ea")
     (300, None)
@@ -108,7 +107,7 @@ def heap_mb(java_opts: str) -> int | None:
 
 
 def memory_beside_jvm(role: str, asked: str | None) -> int:
-    """The memory for an executable in a streaming command that mrhash did not write.
+    """Return the memory for an executable in a streaming command that mrhash did not write.
 
     There the heap may take 80% of the container. It seldom grows that far when all it holds is
     packs, so in a small container the executable takes the least that it works well in.

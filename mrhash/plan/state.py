@@ -7,8 +7,8 @@ import mrjob.step
 
 from .. import protocol
 from ..analysis import translate
-from ..analysis.body import State
 from ..analysis.purity import Analysis
+from ..analysis.shared import State
 from ..model.job import Job
 from ..model.stock import StockJob
 from ..step import extras, may_be_cut_anyhow
@@ -23,7 +23,7 @@ PROTOCOLS = [
 PICKLES = (mrjob.protocol.PickleProtocol, mrjob.protocol.PickleValueProtocol)
 
 
-class Verdict(NamedTuple):
+class StateVerdict(NamedTuple):
     """The reasons, if any, why a mapper, combiner or reducer needs the same tasks as in mrjob."""
 
     state: str | None = None  # what may carry something from one record to the next
@@ -38,23 +38,22 @@ class Verdict(NamedTuple):
 
 def base_class(job: Job) -> Any:
     """Return the class of mrhash's own that a job extends."""
-    return next(
-        (cls for cls in type(job).__mro__ if cls.__module__.startswith("mrhash.")), StockJob
-    )
+    ours = (cls for cls in type(job).__mro__ if cls.__module__.startswith("mrhash."))
+    return next(ours, StockJob)
 
 
-def judge(job: Job, step_num: int, role: str, has_run_init: bool = False) -> Verdict:
+def judge(job: Job, step_num: int, role: str, has_run_init: bool = False) -> StateVerdict:
     """Judge whether the "mapper", "combiner" or "reducer" of a step carries any state."""
     step = job.steps()[step_num]
     if not isinstance(step, mrjob.step.MRStep):
-        return Verdict("a later step is not Python's")
+        return StateVerdict("a later step is not Python's")
     for hook in ("final", "cmd", "pre_filter", *["raw"] * (role == "mapper")):
         if step[f"{role}_{hook}"]:
-            return Verdict(f"it has a {role}_{hook}")
+            return StateVerdict(f"it has a {role}_{hook}")
     if getattr(job, "STATELESS", None) is True or role not in step.description(step_num):
-        return Verdict()
+        return StateVerdict()
     if role == "mapper" and extras(step).mapper_split:
-        return Verdict(None if may_be_cut_anyhow(step) else "it has a mapper_init")
+        return StateVerdict(None if may_be_cut_anyhow(step) else "it has a mapper_init")
     analysis = Analysis(job, (*REPORTING, base_class(job).increment_counter), has_run_init)
     try:
         if init := step[f"{role}_init"]:
@@ -64,10 +63,10 @@ def judge(job: Job, step_num: int, role: str, has_run_init: bool = False) -> Ver
             analysis.check(main, is_entry=True)
         _check_protocols(analysis, *job.pick_protocols(step_num, role))
     except State as state:
-        return Verdict(str(state))
+        return StateVerdict(str(state))
     except Exception as error:  # whatever a job does, being read must not make it fail
-        return Verdict(f"its code cannot be read ({type(error).__name__})")
-    return Verdict(None, analysis.task_variable, analysis.has_presumed)
+        return StateVerdict(f"its code cannot be read ({type(error).__name__})")
+    return StateVerdict(None, analysis.task_variable, analysis.has_presumed)
 
 
 def _check_protocols(analysis: Analysis, read: Any, write: Any) -> None:

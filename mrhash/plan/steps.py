@@ -19,7 +19,6 @@ from ..model.stock import TASK_METHODS
 from ..model.traits import traits
 from ..step import extras, may_be_cut_anyhow
 from . import state
-lazy from ..task.steps import plan_step  # noqa: F401
 
 # Settings that change what a key is, how keys sort, where they go, or how records are framed.
 SHUFFLE_SETTINGS = re.compile(

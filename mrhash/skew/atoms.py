@@ -1,4 +1,4 @@
-"""A remainder, cut into numbered *atoms* that are dealt out among its pieces.
+"""Cuts a straggler's remaining input into numbered *atoms*, and deals them out to its pieces.
 
 Dealing gives every piece a like share of any run of expensive records. Each atom's result carries
 its number, so the results can be put back in order, and a missing one cannot go unnoticed.
@@ -47,6 +47,8 @@ def about_of(pack: Pack) -> dict[str, str]:
 
 
 class AtomCutter:
+    """Cuts a remainder into atoms, which start small and grow."""
+
     def __init__(self, total_bytes: float, pieces: int) -> None:
         self.count = 0  # of the atoms that have been begun
         self._number = self._done = 0
@@ -73,7 +75,7 @@ class AtomCutter:
             start = end
 
     def keys(self, tables: Iterable[pa.Table], codec: Codec) -> Iterator[Pack]:
-        """For a reducer: sorted rows. No key is in two atoms."""
+        """Yield a reducer's sorted rows as frames. No key is in two atoms."""
         last = None
         for rows in decodable_slices(tables):
             ends, key_starts = np.cumsum(arrays.row_sizes(rows)), order.run_starts(rows["key"])[:-1]
@@ -92,7 +94,7 @@ class AtomCutter:
 
 
 def _are_two_keys(two_rows: pa.Table, codec: Codec) -> bool:
-    """Keys whose texts differ are still one key if they decode as equal, like 1 and 1.0."""
+    """Return whether two rows have different keys. Texts such as 1 and 1.0 are the same key."""
     one, other = codec.decode(two_rows, np.arange(2))[0]
     return bool(two_rows["key"][0] != two_rows["key"][1] and one != other)
 
@@ -110,7 +112,7 @@ def read(stream: BinaryIO, as_lines: bool) -> Iterator[Pack]:
 def deal(
     frames: Iterable[Pack], paths: Sequence[str], shares: Sequence[float], as_lines: bool
 ) -> list[str]:
-    """Give each atom to the piece that is furthest behind. Returns the paths that got any."""
+    """Give each atom to the piece that is furthest behind. Return the paths that got any."""
     streams: dict[int, BinaryIO] = {}
     turns = [(1 / share, piece) for piece, share in enumerate(shares)]
     heapq.heapify(turns)
@@ -126,7 +128,7 @@ def deal(
 
 
 def merged(paths: Iterable[str], as_lines: bool) -> Iterator[Pack]:
-    """The frames of several pieces, in the order of their atoms."""
+    """Yield the frames of several pieces, in the order of their atoms."""
     with ExitStack() as stack:
         streams = [stack.enter_context(open(path, "rb")) for path in paths]
         yield from heapq.merge(*(read(stream, as_lines) for stream in streams), key=number_of)

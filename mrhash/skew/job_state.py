@@ -1,4 +1,4 @@
-"""What YARN's own web services say about a job. Nothing here listens on a port."""
+"""Asks YARN's own web services about a job. Nothing here listens on a port."""
 
 import http.client
 import json
@@ -19,7 +19,7 @@ ADDRESS = re.compile(r"yarn[._]resourcemanager[._](webapp[._]address|hostname)")
 
 
 def resource_managers(settings: Mapping[str, str]) -> list[str]:
-    """From site files or a task's variables. With failover there are several."""
+    """Return the resource managers' web addresses, from site files or a task's variables."""
     named = [(match[1], text) for name, text in settings.items() if (match := ADDRESS.match(name))]
     named = [
         (kind, text) for kind, text in named if "${" not in text and not text.startswith("0.0.0.0")
@@ -29,7 +29,7 @@ def resource_managers(settings: Mapping[str, str]) -> list[str]:
 
 
 def ask(addresses: list[str], path: str) -> Any:
-    """The first answer that any of them gives, or None."""
+    """Return the first JSON answer that any of the addresses gives for a path, or None."""
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     for address in addresses:
         request = urllib.request.Request(
@@ -62,7 +62,7 @@ class YarnJobState:
         self._addresses = resource_managers(os.environ)
 
     def slots(self, container_mb: int) -> ClusterSlots | None:
-        """None if no slot is idle, or if that cannot be found out."""
+        """Return the state of the cluster's slots, or None if none is idle or YARN does not say."""
         try:
             metrics = ask(self._addresses, "/ws/v1/cluster/metrics")["clusterMetrics"]
             master_mb = int(jobconf("yarn.app.mapreduce.am.resource.mb", "1536"))
@@ -90,7 +90,7 @@ class YarnJobState:
             return None
 
     def has_ended(self) -> bool:
-        """Whether the attempt is known to have."""
+        """Return whether the task attempt is known to have ended."""
         try:
             application = ask(self._addresses, f"/ws/v1/cluster/apps/{self._application}/state")
             if application["state"] != "RUNNING":
@@ -104,7 +104,7 @@ class YarnJobState:
 
 
 def _running(task: dict[str, Any]) -> Running:
-    """Hadoop's progress is what it has fed a task, so at 100% it says nothing."""
+    """Estimate a task's time left. Hadoop counts what it has fed the task, so 100% is unknown."""
     progress, seconds = task["progress"] / 100, task["elapsedTime"] / 1000
     is_telling = 0 < progress < 0.999 and task["type"] == "MAP"
     return Running(task["id"], seconds * (1 - progress) / progress if is_telling else None)

@@ -1,4 +1,4 @@
-"""A local task's side of being split. runners/rebalancer.py is the launcher's.
+"""A local task's side of being split. runners/local/rebalancer.py is the launcher's.
 
 They talk through small files, named for the task and one of these:
 
@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from ..engine.hooks import TaskProgress
-from ..model.spec import Files
+from ..model.spec import TaskFiles
 from ..packs.format import Pack
 from . import atoms
 from .pace import PieceRunner
@@ -43,9 +43,11 @@ class Mailbox:
 
 
 class LocalPieceRunner(PieceRunner):
+    """Has the launcher run a task's pieces on this machine."""
+
     poll_seconds, window_seconds = 0.1, 0.2
 
-    def __init__(self, files: Files, role: str) -> None:
+    def __init__(self, files: TaskFiles, role: str) -> None:
         self.folder, self._launcher = files.shuffle_dir, files.launcher_pid
         self._mailbox = Mailbox(files.shuffle_dir, role, files.number)
 

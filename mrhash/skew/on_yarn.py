@@ -1,4 +1,4 @@
-"""Splitting a straggler on an unmodified Hadoop, by a job that the straggler submits itself.
+"""Splits a straggler on an unmodified Hadoop, by a job that the straggler submits itself.
 
 The straggler stays the only source of its output, so Hadoop's own commit makes a retried or
 speculative attempt harmless. It also carries on with its atoms until their results arrive, so a
@@ -55,6 +55,8 @@ PIECE_SETTINGS = {
 
 
 class YarnPieceRunner(PieceRunner):
+    """Runs a task's pieces as the mappers of a new Hadoop job."""
+
     def __init__(self, role: str, memory: int, stderr: BinaryIO, port: RecordPort) -> None:
         self._role, self._memory, self._stderr = role, memory, stderr
         self._phase = "map" if role == "mapper" else "reduce"
@@ -126,7 +128,10 @@ class YarnPieceRunner(PieceRunner):
     def _keep_lead(
         self, frames: Iterator[Pack], left: TaskProgress, scratch: str
     ) -> tuple[str, int, Iterator[Pack]]:
-        """The atoms that this task will be through before any piece starts."""
+        """Set aside the atoms that this task will finish before any piece starts.
+
+        Return their file, the number of the next atom, and the frames from there on.
+        """
         lead_bytes, number = left.left * self._overhead / (self._seconds_left or 1e9), -1
         with open(f"{scratch}/own", "wb") as file:
             for pack in frames:
@@ -140,7 +145,7 @@ class YarnPieceRunner(PieceRunner):
         return file.name, number + 1, iter(())
 
     def _run_pieces(self, scratch: str, count: int) -> None:
-        """In the job's staging folder, which is private and which Hadoop removes at its end."""
+        """Run the pieces' job. Its files go in the private staging folder, which Hadoop removes."""
         attempt = jobconf("mapreduce.task.attempt.id", "")
         remote = f"{jobconf('mapreduce.job.dir', '')}/mrhash-{attempt}"
         number, seconds = jobconf("mapreduce.task.partition", "0"), time.monotonic() - self._started

@@ -1,4 +1,4 @@
-"""Whether to split a task, which one, and into what. It follows Malikwade and Jadhav."""
+"""Decides whether to split a task, which one, and into what, after Malikwade and Jadhav."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -13,16 +13,18 @@ class Running(NamedTuple):
     can_stop: bool = True
 
 
-class Decision(NamedTuple):
+class SplitDecision(NamedTuple):
     name: Hashable
     shares: list[float]  # of its remainder, for its own slot first. They add up to 1
 
 
-def choose(running: Sequence[Running], idle: int, waiting: int, overhead: float) -> Decision | None:
-    """`overhead` is the seconds that it takes for pieces to start.
+def choose(
+    running: Sequence[Running], idle: int, waiting: int, overhead: float
+) -> SplitDecision | None:
+    """Return the task to split and its shares, or None. Pieces take `overhead` seconds to start.
 
     >>> choose([Running("a", 100), Running("b", 90)], idle=1, waiting=0, overhead=1)
-    Decision(name='a', shares=[0.5, 0.5])
+    SplitDecision(name='a', shares=[0.5, 0.5])
     >>> choose([Running("a", 39)], idle=9, waiting=0, overhead=20) is None
     True
     """
@@ -39,11 +41,11 @@ def choose(running: Sequence[Running], idle: int, waiting: int, overhead: float)
         return None
     others = (each.seconds_left for each in running if each is not task)
     later = sorted(max(left - delay, 0) for left in others if left is not None)
-    return Decision(task.name, _shares(work, [0.0] * (idle + 1) + later, least=overhead))
+    return SplitDecision(task.name, _shares(work, [0.0] * (idle + 1) + later, least=overhead))
 
 
 def _shares(work: float, free_at: list[float], least: float) -> list[float]:
-    """For slots that become free at these rising times, so that they all finish together.
+    """Share work among slots that become free at these rising times, so that all end together.
 
     A slot is left out if it would get less than `least`, since starting its piece costs that much.
     """

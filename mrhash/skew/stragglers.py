@@ -30,7 +30,7 @@ from .on_machine import LocalPieceRunner
 from .pace import PieceRunner, SpeedGate
 lazy from .job_state import YarnJobState
 lazy from .on_yarn import YarnPieceRunner
-lazy from .whole import confirm, reason
+lazy from .whole import confirm, why_whole
 
 ORPHAN_CHECK_SECONDS = 10
 # A piece is given these, so that its mapper sees what the straggler's would have seen.
@@ -68,7 +68,7 @@ class TaskSplitter[Task: MapTask | ReduceTask, Remainder](ABC):
         if task.spec.plan.to_confirm:
             confirm(task.job, task.step_num, self.role, task.spec.plan)
         self._gate = SpeedGate(
-            self._piece_runner(), measure, lambda: reason(task.job, task.step_num, self.role)
+            self._piece_runner(), measure, lambda: why_whole(task.job, task.step_num, self.role)
         )
         return self._gate
 

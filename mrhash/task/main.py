@@ -13,11 +13,11 @@ from ..engine import disks, reporter
 from ..engine.file_port import FilePort
 from ..engine.join import joining  # noqa: F401
 from ..engine.ports import CombinedPort, Port, RecordPort
-from ..engine.printed import Read, capturing, to_stderr
+from ..engine.printed import capturing, to_stderr
 from ..engine.stdin import guarding_stdin
 from ..io import reading
 from ..io.partfile import part_file
-from ..model.job import Job
+from ..model.job import Job, Read
 from ..model.record import TaskRecord
 from ..model.spec import COMBINED_SETTING, TaskSpec, jobconf
 from ..model.traits import traits

@@ -92,16 +92,10 @@ def step_of(job: Job, step_num: int) -> Step:
     declared: Step = job.steps()[step_num]
     if Step in type(declared).__mro__:
         return declared
-    if hasattr(declared, "run_task"):
-        vars(declared).update(takes_batches=False, may_be_cut_anyhow=False)
-        vars(declared).update(is_command=True, keeps_prints=False)
-        return declared
     return (JoinStep if extras(declared).join else JobStep)(job, step_num)
 
 
 def plan_step(job: Job, step_num: int, site: Site) -> Plan:
     """Return a step's own plan, with the site's settings that apply to every kind of step."""
     plan = step_of(job, step_num).plan(site)
-    if plan.details and site.is_hadoop:
-        plan = replace(plan, stock_splits="a command's scripts may keep state")
     return replace(plan, reducers=site.reducers_set(), reverses_values=site.side == "reversed")

@@ -1,4 +1,4 @@
-"""The hash join of two streams of rows, in bounded memory.
+"""Joins two streams of rows by hash, in bounded memory.
 
 The primary table is indexed and the other streams past it. If the primary does not fit, both are
 scattered by hash into pieces on disk, and each pair of pieces is joined in the same way. A piece
@@ -21,7 +21,7 @@ from ...columns import arrays, order
 from ...columns.keys import hashes as key_hashes
 from ...packs.format import Pack
 from ..combine.spill import Place, Spool
-from .indexed import OUTPUT_BYTES, Indexed, Lone, Matches
+from .indexed import OUTPUT_BYTES, Indexed, LoneRows, Matches
 
 # Probing each pack's own index costs a probe per pack for every row. Above this many packs, one
 # index is built over all of them.
@@ -31,21 +31,21 @@ PIECE_BITS = 5  # a scatter makes 32 pieces
 DEEPEST_SCATTER = 4
 
 
-class Wanted(NamedTuple):
+class WantedRows(NamedTuple):
     """Which rows a join yields: the matching pairs, and which rows of each table on their own."""
 
     pairs: bool
-    primary: Lone = None
-    other: Lone = None
+    primary: LoneRows = None
+    other: LoneRows = None
 
 
 def peak_bytes(rows: pa.Table) -> int:
-    """The memory that holding and indexing these rows takes at its highest."""
+    """Return the most memory that it takes to hold and index these rows."""
     return 2 * int(rows.nbytes) + INDEXING_ROW_BYTES * len(rows)
 
 
 class HashJoin:
-    def __init__(self, wanted: Wanted, budget: int, spill_dir: str | None) -> None:
+    def __init__(self, wanted: WantedRows, budget: int, spill_dir: str | None) -> None:
         self.counters: Counter[str] = Counter()
         self._wanted, self._budget, self._spill_dir = wanted, budget, spill_dir
 
@@ -61,7 +61,7 @@ class HashJoin:
     def of_rows(
         self, primary: Iterable[pa.Table], other: Iterable[pa.Table], depth: int = 0
     ) -> Iterator[Matches]:
-        """`other` is not touched until `primary` has been read to its end."""
+        """Yield the join of two tables. `other` is not read until `primary` has ended."""
         primary = iter(primary)
         held, is_all = self._load(primary)
         if is_all:
@@ -79,7 +79,7 @@ class HashJoin:
                     yield from self._in_passes(spool.read(ours), partial(spool.read, theirs))
 
     def _load(self, tables: Iterator[pa.Table]) -> tuple[list[pa.Table], bool]:
-        """As many rows as fit, and whether that was all of them."""
+        """Return as many rows as fit in memory, and whether that was all of them."""
         held, held_bytes = [], 0
         for rows in tables:
             held.append(rows)
@@ -122,7 +122,10 @@ class HashJoin:
         earlier: dict[int, np.ndarray] | None = None,
         is_last: bool = True,
     ) -> Iterator[Matches]:
-        """`earlier` has a bit for each row of `other` that an earlier pass has matched."""
+        """Look up the other table's rows in the indexes, and yield the wanted results.
+
+        `earlier` has a bit for each row of `other` that an earlier pass has matched.
+        """
         wanted, batch_bytes = self._wanted, min(OUTPUT_BYTES, self._budget // 32)
         for number, rows in enumerate(arrays.in_batches(other, batch_bytes)):
             hashes, keys = rows["hash"].to_numpy(), arrays.whole(rows["key"])
@@ -151,7 +154,7 @@ def hashed_rows(keys: pa.Array, values: pa.Array) -> pa.Table:
 
 
 def plain_rows(pack: Pack) -> pa.Table:
-    """An indexed pack leaves the hashes out, since they are not needed to probe it."""
+    """Return a pack's rows with their hashes, which an indexed pack leaves out."""
     if pack.key_index is None:
         return pack.rows
     keys = arrays.whole(pack.rows["key"]).dictionary_decode()
@@ -163,7 +166,7 @@ def split_by(rows: pa.Table, numbers: np.ndarray) -> Iterator[tuple[int, pa.Tabl
 
 
 def _popped(tables: list[pa.Table]) -> Iterator[pa.Table]:
-    """Empty the list, so that each table is freed once it has been used."""
+    """Yield the tables and empty the list, so that each is freed once it has been used."""
     tables.reverse()
     while tables:
         yield tables.pop()

@@ -14,7 +14,7 @@ from ...packs.format import Pack
 OUTPUT_BYTES = 1 << 20  # matches are yielded in batches of about this size
 BATCH_ROWS = 1 << 16  # a large table is worked on in slices, which bounds the arrays made from it
 
-type Lone = Literal["matched", "unmatched"] | None
+type LoneRows = Literal["matched", "unmatched"] | None
 
 
 class Matches(NamedTuple):
@@ -29,7 +29,7 @@ class Indexed:
     """Rows of the primary table, with each key once and an index over the keys."""
 
     def __init__(self, keys: pa.DictionaryArray, values: pa.Array, index: Index) -> None:
-        """A key's rows are together, and the keys are numbered in that order."""
+        """Take rows that are grouped by key, with the keys numbered in that order."""
         self.keys, self.values, self.index = keys, values, index
         self._distinct = keys.dictionary
         self._is_unique = len(keys) == len(keys.dictionary)
@@ -57,7 +57,7 @@ class Indexed:
         return cls(arrays.whole(pack.rows["key"]), arrays.whole(pack.rows["value"]), pack.key_index)
 
     def probe(self, hashes: np.ndarray, keys: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that have a match, and the numbers of their keys."""
+        """Return the rows that have a match, and the numbers of their keys."""
         found = self.index.probe(hashes, keys, self._distinct)
         rows = np.flatnonzero(found >= 0)
         numbers = found.take(rows)
@@ -67,7 +67,7 @@ class Indexed:
     def pairs(
         self, keys: pa.Array, values: pa.Array, rows: np.ndarray, numbers: np.ndarray
     ) -> Iterator[Matches]:
-        """Every pairing of those rows with ours, in batches however many one key has."""
+        """Yield every pair of a matched row and one of ours, in batches of bounded size."""
         widest = self._widest + int(np.diff(arrays.offsets(values)).max())
         widest += int(np.diff(arrays.offsets(keys)).max())
         step = max(OUTPUT_BYTES // (widest + 16), 1)
@@ -88,7 +88,7 @@ class Indexed:
             ours = arrays.gather(self.values, places + shifts.take(owners))
             yield Matches(keys.take(some), ours, values.take(some))
 
-    def lone(self, which: Lone) -> Iterator[Matches]:
+    def lone(self, which: LoneRows) -> Iterator[Matches]:
         for at in range(0, len(self.keys), BATCH_ROWS):
             keys, values = self.keys[at : at + BATCH_ROWS], self.values[at : at + BATCH_ROWS]
             numbers = keys.indices.to_numpy()
@@ -102,7 +102,7 @@ class Indexed:
 
 
 def _number(keys: pa.Array, hashes: np.ndarray) -> tuple[pa.Array, np.ndarray]:
-    """By the hashes that the rows have already, which takes no memory for windows.
+    """Return the distinct keys and each row's key number. Using the rows' hashes saves memory.
 
     >>> _number(pa.array(["a", "b", "a", None, None]), np.full(5, 7, np.uint32))[1].tolist()
     [1, 0, 1, 2, 3]

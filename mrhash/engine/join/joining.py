@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import count
-from typing import Any
+from typing import Any, Protocol
 
 import pyarrow as pa
 
@@ -19,11 +19,22 @@ from ...step import KINDS, Join
 from .. import reporter
 from ..combine.spill import Spool
 from ..counters import batched_counters
-from ..hooks import Router
 from ..map.mapper import call_mapper_split
 from ..ports import Port
-from .hashjoin import HashJoin, Wanted, hashed_rows
+from .hashjoin import HashJoin, WantedRows, hashed_rows
 from .indexed import Indexed, Matches
+
+
+class Router(Protocol):
+    """Chooses the reducers for a join's rows. It may send a primary row to several."""
+
+    spread_keys: int  # the number of keys that go to more than one reducer
+
+    def route(self, rows: pa.Table, is_primary: bool) -> Iterator[tuple[int, pa.Table]]:
+        """Yield reducers' numbers, each with rows for that reducer."""
+
+    def without_copies(self, results: Iterable[Matches], reducer: int) -> Iterator[Matches]:
+        """Yield a reducer's results, but not those that another reducer writes too."""
 
 
 def run(job: Job, step_num: int, role: str, spec: TaskSpec, port: Port, router: Router) -> None:
@@ -31,7 +42,7 @@ def run(job: Job, step_num: int, role: str, spec: TaskSpec, port: Port, router: 
     step = job.steps()[step_num]
     join: Join = step.join
     pairs, *alone = KINDS[join.how]
-    wanted = Wanted(pairs, *(alone if join.primary == "left" else alone[::-1]))  # type: ignore[arg-type]
+    wanted = WantedRows(pairs, *(alone if join.primary == "left" else alone[::-1]))  # type: ignore[arg-type]
     operator = HashJoin(wanted, spec.index_bytes, port.spill_dir)
     with batched_counters(job):
         if role == "reducer":
@@ -58,7 +69,7 @@ def _rows(keys: Any, values: Any, alone: str | None) -> pa.Table:
 
 
 def _mapped(
-    step: Any, spec: TaskSpec, port: Port, wanted: Wanted
+    step: Any, spec: TaskSpec, port: Port, wanted: WantedRows
 ) -> Iterator[tuple[int, pa.Table]]:
     """Yield the mapper's batches, each with 0 for the primary table or 1 for the other."""
     join = step.join

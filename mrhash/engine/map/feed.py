@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator
 
 from ...io.reading import gathered, is_compressed
 from ..hooks import TaskProgress
-from ..ports import Port, Source
+from ..ports import InputSource, Port
 
 # The length of a compressed file's text is known only at its end, so a task reads this far ahead.
 LOOKAHEAD_BYTES = 4 << 20
 
 
-class Feed:
+class BlockFeed:
     """Passes on the blocks of all a mapper's files, and counts them."""
 
     def __init__(
-        self, port: Port, blocks_of: Callable[[Source], Iterator[bytes]], spans_files: bool
+        self, port: Port, blocks_of: Callable[[InputSource], Iterator[bytes]], spans_files: bool
     ) -> None:
         self.name, self.block = "its input", b""
         self._port, self._blocks_of = port, blocks_of

@@ -22,9 +22,9 @@ from ..combine.table import Table, plain_kernel
 from ..encode.codecs import Codec, protocol_of
 from ..encode.protocols import StepCodecs
 from ..hooks import Supervisor
-from ..ports import Port, Source
+from ..ports import InputSource, Port
 from ..streams import collecting
-from .feed import Feed
+from .feed import BlockFeed
 from .sender import Sender
 
 type NamedBlocks = Iterator[tuple[bytes, str]]
@@ -58,7 +58,7 @@ class MapTask:
 
     def _map_blocks(self, supervisor: Supervisor[NamedBlocks], collector: Collector) -> None:
         """Map all the input. If the task is stopped, its supervisor sees to the rest."""
-        feed, before = Feed(self.port, self._blocks, self.spec.plan.spans_files), 0
+        feed, before = BlockFeed(self.port, self._blocks, self.spec.plan.spans_files), 0
         gate = supervisor.watch(lambda: feed.progress(gate.admitted - before))
         with reporter.located(feed):
             for block in feed:
@@ -70,7 +70,7 @@ class MapTask:
         if gate.has_stopped:
             supervisor.finish(feed.remainder(gate.admitted - before), collector)
 
-    def _blocks(self, source: Source) -> Iterator[bytes]:
+    def _blocks(self, source: InputSource) -> Iterator[bytes]:
         if self._mapper_batch:
             return self._format.blocks(source.chunks, source.name, source.starts_file)
         return reading.blocks(source.chunks, source.name)
@@ -167,7 +167,7 @@ class MapTask:
             collector.add_from(step["combiner_final"])
 
 
-def call_mapper_split(step: Any, source: Source, spec: TaskSpec) -> Iterator[Any]:
+def call_mapper_split(step: Any, source: InputSource, spec: TaskSpec) -> Iterator[Any]:
     """Yield what a step's `mapper_split` yields for one source."""
     is_whole = source.starts_file and (source.ends_file or spec.plan.whole_files)
     split = InputSplit(source.name, source.starts_file, is_whole)

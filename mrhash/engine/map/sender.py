@@ -1,4 +1,4 @@
-"""Sending a mapper's full tables as packs."""
+"""Sends a mapper's full tables as packs."""
 
 from typing import BinaryIO
 
@@ -34,7 +34,7 @@ class Sender:
         self._reached: set[int] = set()
 
     def send(self, rows: pa.Table, assign: partition.Partitioner | None = None) -> None:
-        """`assign` takes the place of the plan's partitioner."""
+        """Cut rows into packs and send them. `assign` replaces the plan's partitioner."""
         if arrays.is_large(rows):
             self._check_fits(rows)
         if self._partitioner == "range":  # the runner chooses each reducer's keys once it has all
@@ -53,7 +53,10 @@ class Sender:
         self.port.end_run()
 
     def reach_every_reducer(self) -> None:
-        """Hadoop throws away the output and counters of a reducer that had no input."""
+        """Have the first mapper send an empty pack to each reducer that it has sent nothing.
+
+        Hadoop throws away the output and counters of a reducer that had no input.
+        """
         if self.port.number == 0:
             nothing = make_rows(pa.array([], TEXT), pa.array([], TEXT))
             for number in sorted(set(range(self.port.partitions)) - self._reached):

@@ -1,19 +1,20 @@
-"""Giving each local reducer a range of keys, so that the parts in name order are in key order."""
+"""Gives each local reducer a range of keys, so that the parts in name order are in key order."""
 
 import heapq
 import os
 from collections.abc import Iterator
 from itertools import chain, groupby
 from operator import attrgetter, itemgetter
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...columns import arrays, order
 from ...engine.encode.codecs import Codec
 from ...engine.encode.protocols import StepCodecs
-from ...engine.file_port import Entry, read_index
+from ...engine.file_port import PackEntry, read_index
+from ...model.job import Job
 from ...packs import cutting
 from ...packs.format import Pack
 
@@ -24,10 +25,10 @@ ROWS_PER_REDUCER = 20_000
 KEYS_AT_ONCE = 256  # of each run, as Python objects
 
 
-def choose_ranges(packs: list[Entry], slots: int, wanted: int | None) -> list[KeyRange]:
-    """Ranges of about equal rows. Unless a number is `wanted`, none of them is empty.
+def choose_ranges(packs: list[PackEntry], slots: int, wanted: int | None) -> list[KeyRange]:
+    """Return key ranges with about equal rows. Unless a number is `wanted`, none is empty.
 
-    >>> pack = Entry(0, 0, 0, 0, 0, rows=40, samples=["61", "62", "63", "64"])
+    >>> pack = PackEntry(0, 0, 0, 0, 0, rows=40, samples=["61", "62", "63", "64"])
     >>> choose_ranges([pack], slots=8, wanted=None), choose_ranges([pack], slots=8, wanted=2)
     ([(None, None)], [(None, '63'), ('63', None)])
     """
@@ -46,7 +47,7 @@ def choose_ranges(packs: list[Entry], slots: int, wanted: int | None) -> list[Ke
     return ranges + [nothing] * ((wanted or 0) - len(ranges))
 
 
-def stock_ranges(job: Any, step_num: int, folder: str, mappers: int, cores: int) -> list[KeyRange]:
+def stock_ranges(job: Job, step_num: int, folder: str, mappers: int, cores: int) -> list[KeyRange]:
     """Return the keys of each of mrjob's reducer tasks, from the packs in a shuffle's folder.
 
     mrjob divides the bytes of its sorted lines by twice the number of cores. It starts a new task
@@ -60,7 +61,7 @@ def stock_ranges(job: Any, step_num: int, folder: str, mappers: int, cores: int)
     ]
     total = sum(int(_key_sizes(path, entry, codec)[1].sum()) for path, run in runs for entry in run)
 
-    def pairs(path: str, run: list[Entry]) -> Iterator[tuple[bytes, int]]:
+    def pairs(path: str, run: list[PackEntry]) -> Iterator[tuple[bytes, int]]:
         for entry in run:
             keys, sizes = _key_sizes(path, entry, codec)
             slices = (slice(at, at + KEYS_AT_ONCE) for at in range(0, len(keys), KEYS_AT_ONCE))
@@ -78,7 +79,7 @@ def stock_ranges(job: Any, step_num: int, folder: str, mappers: int, cores: int)
     return list(zip([None, *bounds], [*bounds, None]))
 
 
-def _key_sizes(path: str, entry: Entry, codec: Codec) -> tuple[Any, np.ndarray]:
+def _key_sizes(path: str, entry: PackEntry, codec: Codec) -> tuple[pa.Array, np.ndarray]:
     """Return a pack's distinct keys, and the bytes that the lines of each would take."""
     with open(path, "rb") as file:
         content = os.pread(file.fileno(), entry.length, entry.offset)

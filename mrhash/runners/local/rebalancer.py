@@ -29,7 +29,7 @@ class Piece(NamedTuple):
 
 
 class Rebalancer:
-    """For the tasks of one role."""
+    """Decides which mapper, or which reducer, to split, and keeps track of its pieces."""
 
     def __init__(
         self, folder: str, role: str, tasks: int, slots: int, say: Callable[[str], None]
@@ -49,7 +49,7 @@ class Rebalancer:
 
     @property
     def is_asking(self) -> bool:
-        """Only one task is stopped at a time, but one that does not answer is passed over."""
+        """Whether a task has been asked to stop and may yet answer. A silent one is skipped."""
         waits = (
             time.monotonic() - at
             for number, at in self._asked.items()
@@ -61,7 +61,7 @@ class Rebalancer:
         self.overhead = max(self.overhead, LEAST_OVERHEAD_SECONDS + seconds)
 
     def collect(self, running: list[int]) -> list[int]:
-        """The new pieces of any of these that have stopped."""
+        """Return the numbers of the new pieces from any of these tasks that have stopped."""
         new: list[int] = []
         for number in set(running) - self._answered:
             if (dealt := self._mailbox(number).read("dealt")) is None:

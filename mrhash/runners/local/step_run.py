@@ -18,7 +18,7 @@ from ...io import reading
 from ...model.job import Job
 from ...model.plan import Plan
 from ...model.record import StepRecord, TaskRecord
-from ...model.spec import DEFAULT_MEMORY, VARIABLE, Files, TaskSpec
+from ...model.spec import DEFAULT_MEMORY, VARIABLE, TaskFiles, TaskSpec
 from ...model.split import Split
 from ...plan import sizing
 from ...plan.steps import Site
@@ -187,7 +187,7 @@ class StepRun:
             output_path = os.path.join(self._output_dir, f"part-{number:05d}")
         key_range = self._ranges[own] if self._ranges else None
         counts = (number, len(self._splits), self._partitions, os.getpid())
-        where = Files(self._shuffle_dir, output_path, *counts, splits, key_range)
+        where = TaskFiles(self._shuffle_dir, output_path, *counts, splits, key_range)
         task.env[VARIABLE] = os.path.join(self._shuffle_dir, f"{role}-{number}.json")
         TaskSpec(self._plan, self._memory, where, piece=piece[:2] if piece else None).save(
             task.env[VARIABLE]
