@@ -2,10 +2,13 @@
 
 import json
 import logging
+import time
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from botocore.exceptions import ClientError
+from mrjob.parse import is_s3_uri, parse_s3_uri
 
 log = logging.getLogger(__name__)
 
@@ -19,142 +22,156 @@ WRITING = [
     *("s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload"),
     *("s3:ListMultipartUploadParts", "s3:ListBucketMultipartUploads"),
 ]
+IAM_SECONDS = 15  # for IAM to tell the other services of a change
 
 
 class Roles(NamedTuple):
+    """The names of the role for EMR itself and of the role for a cluster's nodes."""
+
     service: str
     node: str
-    are_new: bool = False  # IAM takes some seconds to tell other services of a change
 
 
-def is_denied(error: ClientError) -> bool:
-    return bool(error.response.get("ResponseMetadata", {}).get("HTTPStatusCode") == 403)
+def bucket_names(uris: Iterable[str | None]) -> set[str]:
+    return {parse_s3_uri(uri)[0] for uri in uris if uri and is_s3_uri(uri)}
 
 
-def roles(
-    iam: Any, service: str | None, node: str | None, read: set[str], written: set[str]
-) -> Roles:
-    """The user's own, or else ours. Our nodes can reach only the buckets that jobs have named."""
-    node = node or (service and DEFAULT_NODE_ROLE)  # a role that is not ours cannot pass ours on
+def request_tags(own: dict[str, str]) -> list[dict[str, str]]:
+    """Return the user's tags for a new cluster, and the one that the v2 policies require."""
+    tags = [{"Key": name, "Value": text} for name, text in own.items()]
+    return [*(tag for tag in tags if tag["Key"] != MANAGED_TAG["Key"]), MANAGED_TAG]
+
+
+@dataclass(frozen=True, slots=True)
+class RoleManager:
+    """Creates our two roles, and lets our nodes reach only the buckets that jobs have named."""
+
+    iam: Any  # boto3's client
+    read: set[str]
+    written: set[str]
+    poll_seconds: float
+
+    def choose(self, service: str | None, node: str | None) -> Roles:
+        """Return the roles for a new cluster: those that the user has given, or else ours."""
+        node = node or (service and DEFAULT_NODE_ROLE)  # a role that is not ours cannot pass ours
+        try:
+            is_changed = not node and self._prepare_node_role()
+            if not service:
+                is_changed |= self._prepare_service_role(node or NODE_ROLE)
+        except ClientError as error:
+            _raise_unless_denied(error)
+            found = Roles(service or DEFAULT_SERVICE_ROLE, node or DEFAULT_NODE_ROLE)
+            log.info("You may not manage roles, so the cluster will use %s and %s", *found)
+            return found
+        if is_changed:
+            self._wait()
+        return Roles(service or SERVICE_ROLE, node or NODE_ROLE)
+
+    def extend(self, cluster: dict[str, Any]) -> None:
+        """Add this job's buckets to the role of a cluster that an earlier job of ours started."""
+        profile = cluster.get("Ec2InstanceAttributes", {}).get("IamInstanceProfile")
+        if profile == NODE_ROLE and self._prepare_node_role():
+            self._wait()
+
+    def _wait(self) -> None:
+        time.sleep(min(IAM_SECONDS, self.poll_seconds))
+
+    def _prepare_node_role(self) -> bool:
+        """Give our nodes' role this job's buckets, and return whether that changed it."""
+        iam, partition = self.iam, self._create(NODE_ROLE, "ec2.amazonaws.com")
+
+        def arns(buckets: set[str]) -> list[str]:
+            return [f"arn:{partition}:s3:::{name}{keys}" for name in buckets for keys in ("", "/*")]
+
+        try:
+            profile = iam.get_instance_profile(InstanceProfileName=NODE_ROLE)
+        except iam.exceptions.NoSuchEntityException:
+            profile = iam.create_instance_profile(InstanceProfileName=NODE_ROLE)
+        if not profile["InstanceProfile"]["Roles"]:
+            iam.add_role_to_instance_profile(InstanceProfileName=NODE_ROLE, RoleName=NODE_ROLE)
+        readable, writable = arns(self.read | self.written), arns(self.written)
+        return self._allow(NODE_ROLE, Read=(READING, readable), Write=(WRITING, writable))
+
+    def _prepare_service_role(self, node_profile: str) -> bool:
+        """Let our service role pass on the nodes' role, and return whether that changed it.
+
+        The managed policy alone lets EMR pass on only the role called EMR_EC2_DefaultRole.
+        """
+        partition = self._create(SERVICE_ROLE, "elasticmapreduce.amazonaws.com")
+        policy = f"arn:{partition}:iam::aws:policy/{SERVICE_POLICY}"
+        self.iam.attach_role_policy(RoleName=SERVICE_ROLE, PolicyArn=policy)
+        profile = self.iam.get_instance_profile(InstanceProfileName=node_profile)
+        passed = [role["Arn"] for role in profile["InstanceProfile"]["Roles"]]
+        return self._allow(SERVICE_ROLE, Pass=(["iam:PassRole"], passed))
+
+    def _create(self, name: str, service: str) -> str:
+        """Create a role unless it exists, and return its partition, such as `aws` or `aws-cn`."""
+        try:
+            role = self.iam.get_role(RoleName=name)
+        except self.iam.exceptions.NoSuchEntityException:
+            log.info("Creating the role %s", name)
+            trust = _statement("sts:AssumeRole", Principal={"Service": service})
+            role = self.iam.create_role(RoleName=name, AssumeRolePolicyDocument=_policy([trust]))
+        return str(role["Role"]["Arn"].split(":")[1])
+
+    def _allow(self, role: str, **grants: tuple[list[str], list[str]]) -> bool:
+        """Add actions and resources to a role's policy, and return whether that changed it.
+
+        Nothing is taken away, since other clusters may be using the role.
+        """
+        policy = {"RoleName": role, "PolicyName": POLICY_NAME}
+        try:
+            before = self.iam.get_role_policy(**policy)["PolicyDocument"]["Statement"]
+        except self.iam.exceptions.NoSuchEntityException:
+            before = []
+        statements = {statement.get("Sid"): statement for statement in before}
+        for name, (actions, resources) in grants.items():
+            resources = sorted({*resources, *statements.get(name, {}).get("Resource", [])})
+            statements[name] = _statement(actions, Sid=name, Resource=resources)
+        if (after := list(statements.values())) != before:
+            self.iam.put_role_policy(**policy, PolicyDocument=_policy(after))
+        return bool(after != before)
+
+
+def _statement(action: str | list[str], **fields: object) -> dict[str, object]:
+    return {"Effect": "Allow", "Action": action, **fields}
+
+
+def _policy(statements: list[dict[str, object]]) -> str:
+    return json.dumps({"Version": "2012-10-17", "Statement": statements})
+
+
+def _raise_unless_denied(error: ClientError) -> None:
+    if error.response.get("ResponseMetadata", {}).get("HTTPStatusCode") != 403:
+        raise error
+
+
+def tag_network(ec2: Any, subnet_ids: str | list[str] | None) -> None:
+    """Tag the subnets, their VPCs and EMR's security groups, as the v2 policy requires."""
+
+    def described(call: str, field: str, filters: dict[str, list[str]]) -> list[dict[str, Any]]:
+        named = [{"Name": name, "Values": values} for name, values in filters.items()]
+        return list(ec2.get_paginator(call).paginate(Filters=named).search(field))
+
+    chosen = {"default-for-az": ["true"]}
+    if subnet_ids:
+        chosen = {"subnet-id": [subnet_ids] if isinstance(subnet_ids, str) else subnet_ids}
     try:
-        is_changed = False
-        if not node:
-            is_changed = node_role(iam, read, written)
-        if not service:
-            is_changed |= _service_role(iam, node or NODE_ROLE)
-        return Roles(service or SERVICE_ROLE, node or NODE_ROLE, is_changed)
-    except ClientError as error:
-        if not is_denied(error):
-            raise
-        found = Roles(service or DEFAULT_SERVICE_ROLE, node or DEFAULT_NODE_ROLE)
-        log.info("You may not manage roles, so the cluster will use %s and %s", *found[:2])
-        return found
-
-
-def _role(iam: Any, name: str, principal: str) -> str:
-    """Its ARN."""
-    try:
-        return str(iam.get_role(RoleName=name)["Role"]["Arn"])
-    except iam.exceptions.NoSuchEntityException:
-        log.info("Creating the role %s", name)
-        trust = {"Effect": "Allow", "Principal": {"Service": principal}, "Action": "sts:AssumeRole"}
-        return str(
-            iam.create_role(RoleName=name, AssumeRolePolicyDocument=_policy([trust]))["Role"]["Arn"]
-        )
-
-
-def node_role(iam: Any, read: set[str], written: set[str]) -> bool:
-    partition = _role(iam, NODE_ROLE, "ec2.amazonaws.com").split(":")[1]
-
-    def arns(buckets: set[str]) -> list[str]:
-        return [f"arn:{partition}:s3:::{bucket}{keys}" for bucket in buckets for keys in ("", "/*")]
-
-    try:
-        profile = iam.get_instance_profile(InstanceProfileName=NODE_ROLE)
-    except iam.exceptions.NoSuchEntityException:
-        profile = iam.create_instance_profile(InstanceProfileName=NODE_ROLE)
-    if not profile["InstanceProfile"]["Roles"]:
-        iam.add_role_to_instance_profile(InstanceProfileName=NODE_ROLE, RoleName=NODE_ROLE)
-    return _allow(
-        iam, NODE_ROLE, Read=(READING, arns(read | written)), Write=(WRITING, arns(written))
-    )
-
-
-def _service_role(iam: Any, node_profile: str) -> bool:
-    """The managed policy lets EMR pass on only the role called EMR_EC2_DefaultRole."""
-    partition = _role(iam, SERVICE_ROLE, "elasticmapreduce.amazonaws.com").split(":")[1]
-    iam.attach_role_policy(
-        RoleName=SERVICE_ROLE, PolicyArn=f"arn:{partition}:iam::aws:policy/{SERVICE_POLICY}"
-    )
-    passed = iam.get_instance_profile(InstanceProfileName=node_profile)["InstanceProfile"]["Roles"]
-    return _allow(iam, SERVICE_ROLE, Pass=(["iam:PassRole"], [role["Arn"] for role in passed]))
-
-
-def _allow(iam: Any, role: str, **grants: tuple[list[str], list[str]]) -> bool:
-    """Add to the role's own policy, which other clusters may be using. Says whether it changed."""
-    try:
-        before = iam.get_role_policy(RoleName=role, PolicyName=POLICY_NAME)["PolicyDocument"][
-            "Statement"
-        ]
-    except iam.exceptions.NoSuchEntityException:
-        before = []
-    statements = {statement.get("Sid"): statement for statement in before}
-    for name, (actions, resources) in grants.items():
-        resources = sorted({*resources, *statements.get(name, {}).get("Resource", [])})
-        statements[name] = {
-            "Sid": name,
-            "Effect": "Allow",
-            "Action": actions,
-            "Resource": resources,
-        }
-    if list(statements.values()) == before:
-        return False
-    iam.put_role_policy(
-        RoleName=role, PolicyName=POLICY_NAME, PolicyDocument=_policy(statements.values())
-    )
-    return True
-
-
-def _policy(statements: Iterable[Any]) -> str:
-    return json.dumps({"Version": "2012-10-17", "Statement": list(statements)})
-
-
-def tag_network(ec2: Any, subnet_ids: list[str]) -> None:
-    """The v2 policy lets EMR use only subnets, VPCs and security groups that have its tag."""
-
-    def described(kind: str, **filters: list[str]) -> list[dict[str, Any]]:
-        call = (
-            "describe_security_groups" if kind == "SecurityGroups" else f"describe_{kind.lower()}"
-        )
-        named = [
-            {"Name": name.replace("_", "-"), "Values": values} for name, values in filters.items()
-        ]
-        return [
-            each for page in ec2.get_paginator(call).paginate(Filters=named) for each in page[kind]
-        ]
-
-    try:
-        chosen = {"subnet_id": subnet_ids} if subnet_ids else {"default_for_az": ["true"]}
-        subnets = described("Subnets", **chosen)
-        if not (vpcs := sorted({subnet["VpcId"] for subnet in subnets})):
+        if not (subnets := described("describe_subnets", "Subnets", chosen)):
             return
+        vpcs = {"vpc-id": sorted({subnet["VpcId"] for subnet in subnets})}
+        groups = vpcs | {"group-name": ["ElasticMapReduce-*"]}
         found = {
             "SubnetId": subnets,
-            "VpcId": described("Vpcs", vpc_id=vpcs),
-            "GroupId": described("SecurityGroups", vpc_id=vpcs, group_name=["ElasticMapReduce-*"]),
+            "VpcId": described("describe_vpcs", "Vpcs", vpcs),
+            "GroupId": described("describe_security_groups", "SecurityGroups", groups),
         }
-        untagged = [
-            each[id]
-            for id in found
-            for each in found[id]
-            if MANAGED_TAG not in each.get("Tags", [])
-        ]
-        if untagged:
+        tags = {each[key]: each.get("Tags", []) for key in found for each in found[key]}
+        if untagged := [name for name in tags if MANAGED_TAG not in tags[name]]:
             log.info("Tagging %s with %s", ", ".join(untagged), MANAGED_TAG["Key"])
             ec2.create_tags(Resources=untagged, Tags=[MANAGED_TAG])
     except ClientError as error:
-        if not is_denied(error):
-            raise
+        _raise_unless_denied(error)
         log.info(
             "The subnet and its VPC need the tag %s=true, which you may not set", MANAGED_TAG["Key"]
         )

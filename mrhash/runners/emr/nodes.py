@@ -8,44 +8,34 @@ from ...errors import MRHashError
 # EMR gives YARN about three quarters of a node's memory.
 CONTAINER_MB = {"c": 1408}
 USUAL_CONTAINER_MB = 3072
+ROLE_FIELDS = ("InstanceRole", "InstanceGroupType", "InstanceFleetType")
 
 
 class Workers(NamedTuple):
-    """Each instance type that runs tasks, with how many there are to be."""
+    """The instance types that run a cluster's tasks, each with its number of nodes."""
 
     counts: list[tuple[str, float]]
 
     @classmethod
     def of(cls, collections: list[dict[str, Any]]) -> Workers:
-        """From instance groups or fleets, either as they are asked for or as they are described."""
-
-        def is_master(each: dict[str, Any]) -> bool:
-            return "MASTER" in map(
-                each.get, ("InstanceRole", "InstanceGroupType", "InstanceFleetType")
-            )
-
+        """Read instance groups or fleets, either as they are requested or as EMR describes them."""
+        others = [each for each in collections if "MASTER" not in map(each.get, ROLE_FIELDS)]
         counts: list[tuple[str, float]] = []
-        for each in [each for each in collections if not is_master(each)] or collections:
+        for each in others or collections:  # a master that is alone runs the tasks
             if "InstanceType" in each:
-                counts.append(
-                    (
-                        each["InstanceType"],
-                        each.get("InstanceCount", each.get("RequestedInstanceCount", 1)),
-                    )
-                )
+                count = each.get("InstanceCount", each.get("RequestedInstanceCount", 1))
+                counts.append((each["InstanceType"], count))
                 continue
             kinds = each.get("InstanceTypeConfigs") or each["InstanceTypeSpecifications"]
-            share = (
-                each.get("TargetOnDemandCapacity", 0) + each.get("TargetSpotCapacity", 0)
-            ) / len(kinds)
-            counts += [
-                (kind["InstanceType"], share / (kind.get("WeightedCapacity") or 1))
-                for kind in kinds
-            ]
+            capacity = each.get("TargetOnDemandCapacity", 0) + each.get("TargetSpotCapacity", 0)
+            for kind in kinds:
+                weight = kind.get("WeightedCapacity") or 1
+                counts.append((kind["InstanceType"], capacity / len(kinds) / weight))
         return cls(counts)
 
     def machine(self) -> str:
-        """
+        """Return the nodes' kind of processor, or raise if they have two kinds.
+
         >>> [Workers([(name, 1)]).machine() for name in ("m7gd.xlarge", "g5.xlarge", "im4gn.large")]
         ['aarch64', 'x86_64', 'aarch64']
         """
@@ -59,13 +49,14 @@ class Workers(NamedTuple):
         return "aarch64" if any(are_graviton) else "x86_64"
 
     def settings(self) -> dict[str, str]:
-        """A container for each processor, in place of site files that cannot be read from here."""
+        """Return settings that give each processor a container. The site files are out of reach."""
         sizes = (CONTAINER_MB.get(name[0], USUAL_CONTAINER_MB) for name, _ in self.counts)
         size = str(min(sizes, default=USUAL_CONTAINER_MB))
         return {f"mapreduce.{phase}.memory.mb": size for phase in ("map", "reduce")}
 
     def processors(self) -> int:
-        """
+        """Estimate how many processors the nodes have in all.
+
         >>> Workers([("m5.xlarge", 2), ("c7g.4xlarge", 1), ("m4.large", 1)]).processors()
         26
         """
