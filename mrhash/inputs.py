@@ -4,28 +4,30 @@ import tempfile
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from mrjob.conf import combine_cmds, combine_values, load_opts_from_mrjob_confs
-from mrjob.fs.hadoop import HadoopFilesystem
+from mrjob.conf import combine_values, load_opts_from_mrjob_confs
 
 from .errors import FileError
-from .io import compression, local_files, reading
+from .io import compression, local_files, pipes, reading
 from .io.compression import is_compressed as is_compressed
+from .io.storage import Storage
+from .model.job import Job
 from .model.limits import CLUSTERS as CLUSTERS
 from .model.limits import memory_size
 from .model.spec import DEFAULT_MEMORY
 from .model.split import Split, Stamp, stamp_of, stamp_of_copy
 from .model.traits import traits
-from .runners.hadoop.client import Client
+from .runners import RUNNERS, runner_class
 from .system import watcher
-lazy from .io.s3 import S3Storage
-lazy from .runners.emr.lifecycle import plain_runner
+lazy from .runners.base import RunnerBridge
 
 COMPRESSED_SUFFIXES = compression.SUFFIXES
 
 
 class InputFile(NamedTuple):
+    """A file that a job would read."""
+
     path: str
     text_bytes: int  # an estimate, for a compressed file
 
@@ -47,42 +49,40 @@ def _as_blocks(chunks: Iterator[bytes], path: str) -> Iterator[bytes]:
 
 
 class Inputs:
-    """Paths on this machine, or on the runner's cluster or S3. Pipes last as long as this."""
+    """Lists and reads a job's input, whether it is on this machine, on the cluster or on S3.
 
-    def __init__(self, job: Any) -> None:
+    A pipe is copied to a file, which lasts as long as this object.
+    """
+
+    def __init__(self, job: Job) -> None:
         self._job = job
+        self._runner_alias = job.options.runner or traits(job).DEFAULT_RUNNER
         self._listed: dict[str, list[str]] = {}
 
     def files(self, path: str) -> list[InputFile]:
-        """The files in a path, folder or glob, in name order and without hidden ones."""
+        """Return the files in a path, folder or glob, in name order and without hidden ones."""
         path = local_files.standard_uri(path)
-        if local_files.is_pipe(path):
-            path = local_files.copy_pipe(path, self._job.stdin, self._copies.name)
-        if not self._is_remote(path):
-            found = [(name, local_files.size(name)) for name in local_files.expand(path, tidy=True)]
-            scheme = "file://" if path.startswith("file://") else ""
-            found = [(scheme + name, size) for name, size in found]
-        else:
-            depth = path.rstrip("/").count("/")
-            listed = sorted(self._client.list_files(path))
-            found = [
-                f for f in listed if not any(map(local_files.is_hidden, f[0].split("/")[depth:]))
-            ]
-            self._listed[path] = [name for name, _ in found]
-        ratio = reading.COMPRESSION_RATIO
-        return [InputFile(p, size * (ratio if is_compressed(p) else 1)) for p, size in found]
+        if pipes.is_pipe(path):
+            path = pipes.copy_pipe(path, self._job.stdin, self._copies.name)
+        found = sorted(self._storage_of(path).list_files(path))
+        if not local_files.is_local(path):
+            self._listed[path] = [file.uri for file in found]
+        return [InputFile(uri, size * reading.expansion(uri)) for uri, size in found]
 
     def read_pipes(self, paths: list[str]) -> None:
         """Read the pipes among these paths together, in case one process is writing them all."""
-        if pipes := list(filter(local_files.is_pipe, paths)):
-            local_files.copy_pipes(pipes, self._job.stdin, self._copies.name)
+        if any(map(pipes.is_pipe, paths)):
+            pipes.copy_pipes(paths, self._job.stdin, self._copies.name)
 
     def stamp(self, path: str) -> Stamp | None:
         """Describe a file on this machine, so that a task can tell if its copy differs."""
-        return None if self._is_remote(path) else stamp_of(local_files.local_path(path))
+        return stamp_of(local_files.local_path(path)) if local_files.is_local(path) else None
 
     def shortened(self, paths: list[str]) -> list[str]:
-        """The same files, by the folders and globs that listed them: a command has its limits."""
+        """Return the paths, with a remote folder or glob in place of all the files that it listed.
+
+        This keeps a command within its limit of length.
+        """
         left, names = set(paths), []
         for name, listed in self._listed.items():
             if listed and left.issuperset(listed):
@@ -91,24 +91,17 @@ class Inputs:
         return [*(path for path in paths if path in left), *names]
 
     def holds_files(self, path: str) -> bool:
+        """Return whether an output path has files. On a cluster, only a URI can be checked."""
         try:
-            return bool(self.files(path)) and (
-                self._job.options.runner not in CLUSTERS or "://" in path
-            )
+            return bool(self.files(path)) and ("://" in path or not self._runner.is_cluster)
         except FileError:
             return False
 
     def head(self, path: str) -> bytes:
-        """A file's first megabyte or so."""
-        if not self._is_remote(path):
-            with reading.lines_within(self.task_memory()):
-                return b"".join(islice(read_blocks(local_files.local_path(path)), 2))
-        if not hasattr(self._client, "open"):
-            start = self._client.head(path, 2 * reading.BLOCK_BYTES)
-        else:
-            with self._client.open(path) as stream:
-                start = compression.head(stream, path, 2 * reading.BLOCK_BYTES)
-        return b"".join(_as_blocks(iter([start]), path))
+        """Return the whole lines in about the first megabyte of a file's text."""
+        name = path.removeprefix("file://")
+        with self._storage_of(path).open(path) as stream, reading.lines_within(self.task_memory()):
+            return b"".join(islice(_as_blocks(compression.decode(stream, name), name), 2))
 
     def temporary_file(self, text: str) -> str:
         """Write a private file, and return its path. It lasts as long as this object."""
@@ -117,27 +110,24 @@ class Inputs:
         return file.name
 
     def task_memory(self) -> int:
-        """The bytes that a task may use, for sizing its share of the input."""
-        given = getattr(self._job.options, "mrhash_task_memory", None)
-        chosen = combine_values(*self._option("task_memory", given))
+        """Return the bytes that a task may use, for sizing its share of the input."""
+        confs = load_opts_from_mrjob_confs(self._runner_alias, self._job.options.conf_paths)
+        given = vars(self._job.options).get("mrhash_task_memory")  # a plain mrjob job has none
+        chosen = combine_values(*(opts.get("task_memory") for _, opts in confs), given)
         return memory_size(chosen) if chosen else DEFAULT_MEMORY
-
-    def _is_remote(self, path: str) -> bool:
-        return self._job.options.runner in CLUSTERS and not local_files.is_local(path)
 
     @cached_property
     def _copies(self) -> tempfile.TemporaryDirectory[str]:
         return watcher.temporary(tempfile.TemporaryDirectory(prefix="mrhash-pipes-"))
 
-    def _option(self, name: str, given: Any) -> list[Any]:
-        """Its value in each mrjob.conf, and then on the command line."""
-        alias = self._job.options.runner or traits(self._job).DEFAULT_RUNNER
-        confs = load_opts_from_mrjob_confs(alias, self._job.options.conf_paths)
-        return [*(opts.get(name) for _, opts in confs), given]
+    def _storage_of(self, path: str) -> Storage:
+        return local_files.LocalStorage() if local_files.is_local(path) else self._remote
 
     @cached_property
-    def _client(self) -> Any:
-        if self._job.options.runner == "emr":
-            return S3Storage(plain_runner(self._job).fs.s3)
-        chosen = self._option("hadoop_bin", self._job.options.hadoop_bin)
-        return Client(HadoopFilesystem(combine_cmds(*chosen)).get_hadoop_bin())
+    def _remote(self) -> Storage:
+        return self._runner.storage_for(self._job)
+
+    @property
+    def _runner(self) -> type[RunnerBridge]:
+        """The job's runner. A name that is not ours is refused later, when the job is run."""
+        return runner_class(self._runner_alias if self._runner_alias in RUNNERS else "inline")

@@ -11,7 +11,7 @@ import pytest
 
 from mrhash.errors import FileError
 from mrhash.inputs import read_blocks
-from mrhash.io import local_files
+from mrhash.io import local_files, splits
 from mrhash.io.reading import read_split
 from mrhash.model.split import stamp_of
 from tests.helpers import cli, count_words
@@ -61,7 +61,7 @@ def log():
 
 @pytest.mark.parametrize(("change", "said"), CHANGES)
 def test_a_change_before_or_during_a_read_is_named(log, change, said):
-    [[split]] = local_files.even_splits(["log"], 1)
+    [[split]] = splits.even_splits(["log"], 1)
     next(begun := read_split(split))
     with pytest.raises(FileError, match=f"log was {said}"), local_files.unchanged(["log"]):
         change(log)
@@ -70,12 +70,10 @@ def test_a_change_before_or_during_a_read_is_named(log, change, said):
             next(chunks)
 
 
-@pytest.mark.parametrize(
-    "cut", [local_files.even_splits, local_files.stock_splits, local_files.hadoop_splits]
-)
+@pytest.mark.parametrize("cut", [splits.even_splits, splits.stock_splits, splits.hadoop_splits])
 def test_a_file_that_grows_is_read_to_its_planned_end(log, cut):
     Path("log.gz").write_bytes(gzip.compress(b"packed\n"))
-    shares = cut(["log", "log.gz"], 400_000 if cut is local_files.hadoop_splits else 3)
+    shares = cut(["log", "log.gz"], 400_000 if cut is splits.hadoop_splits else 3)
     with local_files.unchanged(["log", "log.gz"]):
         append("log", b"later\n")
         append("log.gz", gzip.compress(b"later\n")[:-3])

@@ -29,7 +29,7 @@ from ...shipping.target import Target
 from ...system.signals import deferred_endings
 from ..cluster import failures
 from ..cluster.cluster import Cluster
-from ..cluster.runner import ClusterBridge, Counters
+from ..cluster.runner import ClusterBridge
 from . import access
 from .lifecycle import Lease, RunningCluster, attempt, end_when_idle, plain_runner
 from .logs import LOG_WAIT_SECONDS, StepLogs
@@ -101,8 +101,8 @@ class EMRRunner(ClusterBridge, _NonTerminatingRunner):
     def can_list(self, uri: str) -> bool:
         return bool(self._opts["check_input_paths"] and is_s3_uri(uri) and "{" not in uri)
 
-    def output_to_check(self) -> str | None:
-        return self._output_dir if is_s3_uri(self._output_dir) else None
+    def output_to_check(self) -> str:
+        return str(self._output_dir)  # mrjob has made sure that it is on S3
 
     def tmp_for_tasks(self) -> str:
         return str(self._cloud_tmp_dir)
@@ -113,9 +113,6 @@ class EMRRunner(ClusterBridge, _NonTerminatingRunner):
 
     def uploads_at_once(self) -> bool:
         return True
-
-    def read_counters(self) -> list[Counters]:
-        return list(EMRJobRunner.counters(self))
 
     def default_python(self) -> list[str]:
         return [SYSTEM_PYTHON]
@@ -253,9 +250,9 @@ class EMRRunner(ClusterBridge, _NonTerminatingRunner):
         if self._get_step(step_num)["type"] != "streaming":
             return super()._build_step(step_num) if self._cluster_id else {}
         if step_num not in self._built_steps:
-            measured, self._input_bytes = self._input_bytes, None if step_num else self._input_bytes
+            measured, self.input_bytes = self.input_bytes, None if step_num else self.input_bytes
             step = self._built_steps[step_num] = super()._build_step(step_num)
-            self._input_bytes = measured
+            self.input_bytes = measured
             if len(json.dumps(step["HadoopJarStep"])) > LONGEST_STEP_CHARACTERS:
                 raise MRHashError(
                     f"step {step_num + 1} is over EMR's limit of {LONGEST_STEP_CHARACTERS:,} "
