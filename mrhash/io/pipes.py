@@ -33,7 +33,7 @@ def copy_pipe(pipe: str, stdin: Iterable[bytes], folder: str) -> str:
         log.info("reading from %s", "STDIN" if pipe == "-" else pipe)
         with open(path, "wb") as copy, ExitStack() as stack:
             source = stdin if pipe == "-" else stack.enter_context(open(pipe, "rb"))
-            if isinstance(source, io.Reader):
+            if isinstance(source, io.Reader):  # type: ignore[misc]
                 shutil.copyfileobj(source, copy)
             else:  # a test may pass a list of lines
                 copy.writelines(line.removesuffix(b"\n") + b"\n" for line in source)

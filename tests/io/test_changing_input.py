@@ -78,8 +78,8 @@ def test_a_file_that_grows_is_read_to_its_planned_end(log, cut):
         append("log", b"later\n")
         append("log.gz", gzip.compress(b"later\n")[:-3])
         os.chmod("log", 0o600)
-    splits = sorted(split for splits in shares for split in splits)
-    assert b"".join(chunk for split in splits for chunk in read_split(split)) == OLD + b"packed\n"
+    planned = sorted(split for share in shares for split in share)
+    assert b"".join(chunk for split in planned for chunk in read_split(split)) == OLD + b"packed\n"
 
 
 def test_a_broadcast_copy_has_to_match_its_original(log):
