@@ -111,10 +111,14 @@ class Inputs:
 
     def task_memory(self) -> int:
         """Return the bytes that a task may use, for sizing its share of the input."""
-        confs = load_opts_from_mrjob_confs(self._runner_alias, self._job.options.conf_paths)
         given = vars(self._job.options).get("mrhash_task_memory")  # a plain mrjob job has none
-        chosen = combine_values(*(opts.get("task_memory") for _, opts in confs), given)
+        chosen = combine_values(*(opts.get("task_memory") for _, opts in self._confs), given)
         return memory_size(chosen) if chosen else DEFAULT_MEMORY
+
+    @cached_property
+    def _confs(self) -> list[tuple[str, dict[str, object]]]:
+        """The path of each mrjob.conf, with its options for the job's runner."""
+        return list(load_opts_from_mrjob_confs(self._runner_alias, self._job.options.conf_paths))
 
     @cached_property
     def _copies(self) -> tempfile.TemporaryDirectory[str]:
