@@ -8,8 +8,6 @@ from . import compression
 from .local_files import is_hidden
 from .storage import StoredFile
 
-type Listing = list[tuple[str, int]]  # the URI and size of each file
-
 FRAMED_SUFFIXES = (".snappy", ".lz4", ".zst")
 # Such files fill warehouses, which could never pass through the launcher before each job.
 MOST_FRAMED_BYTES = 1 << 30
@@ -48,10 +46,6 @@ def _parts(uri: str) -> list[str]:
 
 def _starts_with(parts: list[str], pattern: list[str]) -> bool:
     return len(parts) >= len(pattern) and all(map(fnmatchcase, parts, pattern))
-
-
-def visible(found: Listing, inputs: list[str]) -> Listing:
-    return [(name, size) for name, size in found if not is_skipped(name, inputs)]
 
 
 def to_check(found: list[StoredFile]) -> list[StoredFile]:

@@ -12,8 +12,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ...io import compression
-from ...io.hadoop_fs import HadoopStorage
 from ...system import watcher
 from ...system.hadoop_command import last_message, run_briefly, short_lived_variables
 from ...system.processes import signal_group
@@ -31,10 +29,9 @@ YARN_CLASSES = {
 }
 
 
-class Client(HadoopStorage):
-    def head(self, uri: str, size: int) -> bytes:
-        with self.open(uri) as stream:
-            return compression.head(stream, uri, size)
+class JobClient:
+    def __init__(self, hadoop: list[str]) -> None:
+        self.hadoop = hadoop
 
     def run_job(
         self,

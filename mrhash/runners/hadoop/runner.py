@@ -37,7 +37,7 @@ from ..cluster.outcome import JobOutcome, WrongNodes
 from ..cluster.runner import BUNDLE_LINK, ClusterBridge, Counters
 from . import environment
 from .claim import claiming
-from .client import Client
+from .client import JobClient
 from .folders import PrivateFolder
 from .watch import showing_splits
 
@@ -92,8 +92,8 @@ class HadoopRunner(ClusterBridge, HadoopJobRunner):
         return HadoopStorage([os.path.abspath(program), *hadoop[1:]])
 
     @cached_property
-    def client(self) -> Client:
-        return Client(self.storage.hadoop)
+    def client(self) -> JobClient:
+        return JobClient(self.storage.hadoop)
 
     def get_hadoop_version(self) -> str:
         """Read the version from the streaming jar, where mrjob would start a JVM to ask."""
@@ -284,8 +284,8 @@ class HadoopRunner(ClusterBridge, HadoopJobRunner):
         if is_streaming and self.cluster.is_local_runner and not self._opts["hadoop_extra_args"]:
             # Its tasks share the client's folder, and would use any file there with their names.
             cwd = tempfile.mkdtemp(prefix="cwd-", dir=scratch)
-            jar, *rest = hadoop_args[len(self.client.hadoop) + 1 :]
-            hadoop_args = [*self.client.hadoop, "jar", os.path.abspath(jar), *rest]
+            jar, *rest = hadoop_args[len(self.storage.hadoop) + 1 :]
+            hadoop_args = [*self.storage.hadoop, "jar", os.path.abspath(jar), *rest]
         outcome.watches_nodes = any(arg.endswith(f"#{BUNDLE_LINK}") for arg in hadoop_args)
         status, cause, must_repeat = 1, None, False
         is_new = is_streaming and self.has_checked_output()

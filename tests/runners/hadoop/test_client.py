@@ -8,7 +8,7 @@ from mrhash.errors import FileError
 from mrhash.io.hadoop_fs import HadoopStorage
 from mrhash.runners.cluster import failures
 from mrhash.runners.cluster.outcome import JobOutcome
-from mrhash.runners.hadoop.client import Client
+from mrhash.runners.hadoop.client import JobClient
 
 COUNTERS = ["\tfirst", "\t\ta=b=1", "\t\tc=-2", "\tsecond", "\t\td=3"]
 FAILED = (
@@ -91,5 +91,5 @@ def test_logs_are_fetched_on_bigtops_layout_and_with_no_yarn_script(has_yarn, tm
     (tmp_path / "hadoop").symlink_to(script(tmp_path / "lib/hadoop/bin/hadoop", reply))
     if has_yarn:
         script(tmp_path / "lib/hadoop-yarn/bin/yarn", reply)
-    logs = Client([str(tmp_path / "hadoop")]).task_logs("application_1_02")
+    logs = JobClient([str(tmp_path / "hadoop")]).task_logs("application_1_02")
     assert logs.endswith("yarn logs\n" if has_yarn else ".LogsCLI\n")
