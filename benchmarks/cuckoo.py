@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from mrhash.columns import arrays
 from mrhash.engine.join.hashjoin import hashed_rows, plain_rows
-from mrhash.engine.join.indexed import OUTPUT_BYTES, Indexed
+from mrhash.engine.join.indexed import OUTPUT_BYTES, IndexedTable
 from mrhash.packs.format import Pack
 
 PACK_KEYS = 1 << 17  # about what a full pack holds
@@ -33,14 +33,14 @@ def _rows(numbers: np.ndarray) -> pa.Table:
 
 def _packs(primary: pa.Table, count: int, has_offsets: bool) -> list[Pack]:
     built = [
-        Indexed.build(primary.slice(number * PACK_KEYS, PACK_KEYS), number * has_offsets)
+        IndexedTable.build(primary.slice(number * PACK_KEYS, PACK_KEYS), number * has_offsets)
         for number in range(count)
     ]
     tables = (pa.table({"key": each.keys, "value": each.values}) for each in built)
     return [Pack(0, 0, 0, rows, 0, each.index) for rows, each in zip(tables, built)]
 
 
-def _probe(indexes: list[Indexed], other: pa.Table) -> int:
+def _probe(indexes: list[IndexedTable], other: pa.Table) -> int:
     pairs = 0
     for rows in arrays.in_batches([other], OUTPUT_BYTES):
         keys, values = arrays.whole(rows["key"]), arrays.whole(rows["value"])
@@ -51,11 +51,11 @@ def _probe(indexes: list[Indexed], other: pa.Table) -> int:
 
 
 def _in_packs(packs: list[Pack], other: pa.Table) -> int:
-    return _probe(list(map(Indexed.of_pack, packs)), other)
+    return _probe(list(map(IndexedTable.of_pack, packs)), other)
 
 
 def _in_one_index(packs: list[Pack], other: pa.Table) -> int:
-    return _probe([Indexed.build(arrays.concat(list(map(plain_rows, packs))))], other)
+    return _probe([IndexedTable.build(arrays.concat(list(map(plain_rows, packs))))], other)
 
 
 def _by_arrow(primary: pa.Table, other: pa.Table) -> int:

@@ -4,7 +4,7 @@ import argparse
 import json
 from collections.abc import Iterable
 
-from mrhash.model.record import SIDE_VARIABLE, Side
+from mrhash.model.record import SIDE_VARIABLE, ComparisonSide
 
 from . import data
 from .measure import Contender, compare, java_jar, run_once
@@ -28,7 +28,7 @@ def pagerank(options: argparse.Namespace) -> None:
     # As the stock side of a comparison, it runs mrjob's own tasks, and prints its output.
     stock = [
         "env",
-        f"{SIDE_VARIABLE}={json.dumps(Side('stock', '.'))}",
+        f"{SIDE_VARIABLE}={json.dumps(ComparisonSide('stock', '.'))}",
         *MRHASH,
         "pagerank",
         *args[:-2],

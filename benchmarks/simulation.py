@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mrhash.skew.policy import Running, choose
+from mrhash.skew.policy import RunningTask, choose
 
 OVERHEAD_SECONDS, USUAL_SECONDS, TICK_SECONDS = 20, 120, 1
 ESTIMATE_ERROR = 0.25  # each task's estimates are off by up to this share
@@ -29,32 +29,32 @@ CASES: dict[str, Callable[[int], list[float]]] = {
 
 
 @dataclass
-class Task:
+class SimulatedTask:
     work: float
     error: float
     delay: float = 0  # before it starts, in which it cannot estimate
     depth: int = 0
 
 
-class Outcome(NamedTuple):
+class SimulatedJob(NamedTuple):
     seconds: float
     slot_seconds: float
     splits: int
     deepest: int  # how many times any work was split
 
 
-def simulate(works: list[float], slots: int, rebalances: bool) -> Outcome:
+def simulate(works: list[float], slots: int, rebalances: bool) -> SimulatedJob:
     chance = random.Random(1)
 
     def error() -> float:
         return 1 + chance.uniform(-ESTIMATE_ERROR, ESTIMATE_ERROR)
 
-    waiting, running = deque(Task(work, error()) for work in works), list[Task]()
+    waiting, running = deque(SimulatedTask(work, error()) for work in works), list[SimulatedTask]()
     seconds = slot_seconds = splits = deepest = 0
     while waiting or running:
         running += [waiting.popleft() for _ in range(min(slots - len(running), len(waiting)))]
         estimates = [
-            Running(n, None if task.delay > 0 else task.work * task.error)
+            RunningTask(n, None if task.delay > 0 else task.work * task.error)
             for n, task in enumerate(running)
         ]
         if rebalances and (
@@ -63,7 +63,7 @@ def simulate(works: list[float], slots: int, rebalances: bool) -> Outcome:
             assert isinstance(decision.name, int)
             task = running.pop(decision.name)
             waiting += (
-                Task(task.work * share, error(), OVERHEAD_SECONDS, task.depth + 1)
+                SimulatedTask(task.work * share, error(), OVERHEAD_SECONDS, task.depth + 1)
                 for share in decision.shares
             )
             splits, deepest = splits + 1, max(deepest, task.depth + 1)
@@ -74,7 +74,7 @@ def simulate(works: list[float], slots: int, rebalances: bool) -> Outcome:
             )
         seconds, slot_seconds = seconds + TICK_SECONDS, slot_seconds + TICK_SECONDS * len(running)
         running = [task for task in running if task.work > 0]
-    return Outcome(seconds, slot_seconds, splits, deepest)
+    return SimulatedJob(seconds, slot_seconds, splits, deepest)
 
 
 def simulation(options: argparse.Namespace) -> None:

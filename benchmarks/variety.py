@@ -41,10 +41,10 @@ INTERFACES = {
     ],
 }
 
-type Run = Callable[[str, int, str, argparse.Namespace], list[Result]]
+type CaseRunner = Callable[[str, int, str, argparse.Namespace], list[Result]]
 
 
-def _summarise(cases: Iterable[str], run: Run, options: argparse.Namespace) -> None:
+def _summarise(cases: Iterable[str], run: CaseRunner, options: argparse.Namespace) -> None:
     """Run each case at each size, and end with a table of the best peer's time over mrhash's."""
     rows = []
     for case in cases:

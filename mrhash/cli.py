@@ -11,7 +11,7 @@ import mrjob.job
 
 from .dropin import loading
 from .dropin.unchanged import UnchangedJob
-from .model.record import Side
+from .model.record import ComparisonSide
 from .shipping import entry
 lazy from .commands.bundle import main as bundle
 lazy from .commands.compare import main as compare
@@ -60,7 +60,7 @@ def main() -> None:
     if options.version:
         print(f"mrhash {version('mrhash')}")
     elif options.command in JOBS:
-        is_stock = (side := Side.current()) and side.name == "stock"
+        is_stock = (side := ComparisonSide.current()) and side.name == "stock"
         package = "streaming_jobs.stock" if is_stock else "streaming_jobs"
         module = importlib.import_module(f"{package}.{options.command}")
         forkserver.fork_now()

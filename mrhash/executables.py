@@ -14,7 +14,7 @@ from .job import MRJob
 from .model.spec import TaskSpec
 from .packs.framing import FAILURE_LINE
 from .plan.sizing import memory_beside_jvm
-from .plan.steps import Site
+from .plan.steps import StepSite
 from .system.signals import ending_by_exit
 from .task.main import run_task
 from .task.steps import plan_step
@@ -35,7 +35,7 @@ def _run(job: MRJob, role: str) -> None:
     try:
         if job.options.args:
             raise MRHashError(f"the {role} reads standard input, and takes no file names")
-        plan = plan_step(job, 0, Site(is_hadoop=True))
+        plan = plan_step(job, 0, StepSite(is_hadoop=True))
         if plan.model not in ("fold", "join") or len(job.steps()) != 1:
             raise MRHashError(
                 "only a job of one step, with a fold or a join, can run as executables"

@@ -20,7 +20,7 @@ from .model.split import Split, Stamp, stamp_of, stamp_of_copy
 from .model.traits import traits
 from .runners import RUNNERS, runner_class
 from .system import watcher
-lazy from .runners.base import RunnerBridge
+lazy from .runners.base import Runner
 
 COMPRESSED_SUFFIXES = compression.SUFFIXES
 
@@ -132,6 +132,6 @@ class Inputs:
         return self._runner.storage_for(self._job)
 
     @property
-    def _runner(self) -> type[RunnerBridge]:
+    def _runner(self) -> type[Runner]:
         """The job's runner. A name that is not ours is refused later, when the job is run."""
         return runner_class(self._runner_alias if self._runner_alias in RUNNERS else "inline")

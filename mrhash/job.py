@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from .dropin.unchanged import UnchangedJob, end_lease_of, steps_with
-from .model.traits import Traits
+from .model.traits import JobTraits
 from .system import watcher
 
 
-class MRJob(Traits, UnchangedJob):
+class MRJob(JobTraits, UnchangedJob):
     """mrjob's `MRJob`, on the hash engine.
 
     A job may also set `FOLD` in place of a reducer, or define `mapper_batch` in place of a mapper.

@@ -11,7 +11,7 @@ from typing import Any
 
 from . import objects, tables
 from .objects import MISSING
-from .shared import CLOCK, UNSET, Shared, SharedObjects, State
+from .shared import CLOCK, UNSET, Shared, SharedObjects, StateFound
 from .source import Function
 
 # The variables whose values depend on how the input was split.
@@ -20,7 +20,7 @@ LOGGER_METHODS = ("debug", "info", "warning", "error", "exception", "critical")
 DEEPEST_TABLE = 12
 
 
-class Body:
+class BodyChecker:
     """Checks one function's statements, given the shared objects that its names hold."""
 
     def __init__(
@@ -61,9 +61,9 @@ class Body:
         for node in self._nodes:
             self._check_syntax(node)
 
-    def _fail(self, verb: str, node: ast.AST) -> State:
+    def _fail(self, verb: str, node: ast.AST) -> StateFound:
         ending = ", which may change" * (verb == "uses")
-        return State(f"{self._name} {verb} {ast.unparse(node).splitlines()[0]}{ending}")
+        return StateFound(f"{self._name} {verb} {ast.unparse(node).splitlines()[0]}{ending}")
 
     def _loads(self, name: str) -> list[ast.Name]:
         names = [node for node in self._nodes if isinstance(node, ast.Name) and node.id == name]
@@ -101,7 +101,7 @@ class Body:
             case ast.Global(names=names) | ast.Nonlocal(names=names):
                 for name in names:
                     if isinstance(node, ast.Global) or name in self._source.outer_values:
-                        raise State(f"{self._name} changes {name}")
+                        raise StateFound(f"{self._name} changes {name}")
             case ast.ClassDef():
                 raise self._fail("defines", node)
             case ast.MatchClass(kwd_attrs=names) if not analysis.attributes.issuperset(names):
@@ -113,7 +113,7 @@ class Body:
                     raise self._fail("uses", node)
             case ast.Yield() | ast.YieldFrom() | ast.Return(value=ast.expr()):
                 if analysis.is_in_init and self._is_entry:
-                    raise State(f"{self._name} has output of its own")
+                    raise StateFound(f"{self._name} has output of its own")
 
     def _follow(self, node: ast.AST, value: Any) -> tuple[ast.AST, Any]:
         """Follow `a.b.c` through modules, classes and objects, and return where it ends."""
@@ -153,7 +153,7 @@ class Body:
             self._check_unset(node)
         elif analysis.reports(value) and call:
             if analysis.is_in_init and "counter" in value.__name__:
-                raise State(f"{self._name} has output of its own")
+                raise StateFound(f"{self._name} has output of its own")
         elif type(value) is property:
             if not analysis.reports(value.fget):
                 analysis.check(value.fget)
@@ -174,7 +174,9 @@ class Body:
         """Refuse a constant that each process makes anew, such as a random id or a start time."""
         name = getattr(node, "id", None) or getattr(node, "attr", "")
         if not all(map(self._analysis.is_repeatable, self._source.makers_of(name))):
-            raise State(f"{self._name} uses {ast.unparse(node)}, which may differ between tasks")
+            raise StateFound(
+                f"{self._name} uses {ast.unparse(node)}, which may differ between tasks"
+            )
 
     def _is_allowed_effect(self, node: ast.AST, value: Any, call: ast.Call | None) -> bool:
         """Return whether this logs, reads the environment, or reads a file in an `_init`."""

@@ -9,13 +9,13 @@ values. Whatever is unknown counts as state.
 import types
 from typing import Any
 
-from .body import Body
-from .shared import Shared, SharedObjects, State
+from .body import BodyChecker
+from .shared import Shared, SharedObjects, StateFound
 from .source import Function
 
 
-class Analysis(SharedObjects):
-    """Judges the functions of one task, each once. Each method raises `State` if it finds any."""
+class PurityChecker(SharedObjects):
+    """Judges the functions of one task, each once. A method raises `StateFound` on state."""
 
     def check_init(self, function: Any) -> None:
         """Check an `_init` hook. It may read files and set attributes, but have no output."""
@@ -39,5 +39,5 @@ class Analysis(SharedObjects):
         self._seen[key] = plain, given  # held, so that no id is used again
         source = Function.of(function)
         if not source or (is_method and not plain.__code__.co_argcount):
-            raise State(f"{getattr(plain, '__name__', 'a function')} cannot be read")
-        Body(self, plain, source, given, is_entry).check()
+            raise StateFound(f"{getattr(plain, '__name__', 'a function')} cannot be read")
+        BodyChecker(self, plain, source, given, is_entry).check()

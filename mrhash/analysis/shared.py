@@ -17,7 +17,7 @@ from .objects import MISSING
 CLOCK = re.compile(r"time\.(?!sleep|strptime)|(now|utcnow|today)$")
 
 
-class State(Exception):
+class StateFound(Exception):
     """Raised when a function may keep state. Its text says what was found."""
 
 
@@ -32,7 +32,7 @@ UNSET = Shared(-1)  # an attribute that the `_init` hook has yet to set
 
 
 class SharedObjects(ABC):
-    """Knows which objects of one task could change. A method raises `State` if it finds any."""
+    """Knows which objects of one task could change. A method raises `StateFound` on state."""
 
     def __init__(self, job: Job, reporting: Collection[Any], has_run_init: bool) -> None:
         """Start on a job. `reporting` has its methods that only write to stderr."""
@@ -49,7 +49,7 @@ class SharedObjects(ABC):
 
     @abstractmethod
     def check(self, function: Any, given: dict[str, Any] | None = None) -> None:
-        """Raise `State` unless a function is stateless. `given` has its shared arguments."""
+        """Raise `StateFound` unless a function is stateless. `given` has its shared arguments."""
 
     def job_attribute(self, name: str, is_stored: bool) -> Any:
         """Resolve `self.name`. To an `_init` hook, the attributes that it fills are its own."""
@@ -79,7 +79,7 @@ class SharedObjects(ABC):
         analysis.is_in_init = True
         try:
             return analysis.depth(function) == 0
-        except State:
+        except StateFound:
             return False
 
     def reports(self, value: Any) -> bool:

@@ -12,7 +12,7 @@ from ..dropin import options
 from ..errors import BundleError, FileError, MRHashError
 from ..shipping import bundle, node
 from ..shipping.imports import ImportFinder
-from ..shipping.target import Target
+from ..shipping.target import NodeKind
 from ..system.signals import ending_by_exit
 
 log = logging.getLogger(__name__)
@@ -50,14 +50,14 @@ def main(args: list[str]) -> None:
     log.info("Wrote %s, %.0f MB, for %s", given.output, built.stat().st_size / 1e6, target)
 
 
-def _build(given: argparse.Namespace) -> tuple[Target, Path]:
+def _build(given: argparse.Namespace) -> tuple[NodeKind, Path]:
     """Build the bundle. It has a Python of its own, unless the nodes are said to have ours."""
     finder = ImportFinder({Path(path).name: path for path in given.module})
     for path in map(Path, given.module):
         for file in [path] if path.is_file() else path.rglob("*.py"):
             finder.add_script(str(file))
     wanted = (given.requirement or [], sorted(finder.found.third_party), given.module)
-    target = Target.here()._replace(minor=node.MINORS[0])
+    target = NodeKind.here()._replace(minor=node.MINORS[0])
     target = target.changed(given.python_version, given.platform)
     try:
         return target, bundle.build(target, *wanted)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import MRHashError
-from ..model.record import FIGURES, SIDE_VARIABLE, Run, Side
+from ..model.record import FIGURES, SIDE_VARIABLE, ComparisonSide, RunRecord
 from ..report import page
 from ..system import locales, watcher
 from ..system.signals import deferred_endings, ending_by_exit
@@ -70,11 +70,11 @@ class Comparison:
             status, ending = self._run(), "end"
             return status
         finally:
-            if (side := Side(ending, self._folder)).lease_path.exists():
+            if (side := ComparisonSide(ending, self._folder)).lease_path.exists():
                 with deferred_endings():
                     self._start(side, subprocess.DEVNULL, start_new_session=True).wait()
 
-    def _start(self, side: Side, stdout: Any, **kwargs: Any) -> subprocess.Popen[bytes]:
+    def _start(self, side: ComparisonSide, stdout: Any, **kwargs: Any) -> subprocess.Popen[bytes]:
         command = [sys.executable, "-m", "mrhash", *self._command]
         env = {**os.environ, SIDE_VARIABLE: json.dumps(side)}
         locales.restore(env)
@@ -112,8 +112,10 @@ class Comparison:
     def _output(self, name: str) -> Path:
         return Path(self._folder, f"{name}.out")
 
-    def _run_side(self, name: str, output: str) -> Run:
-        side = Side(name, self._folder, wants_tasks=bool(self._options.report) and output == "ours")
+    def _run_side(self, name: str, output: str) -> RunRecord:
+        side = ComparisonSide(
+            name, self._folder, wants_tasks=bool(self._options.report) and output == "ours"
+        )
         started = time.monotonic()
         with open(self._output(output), "wb") as stdout:
             process = self._start(side, stdout)
@@ -130,7 +132,7 @@ class Comparison:
             raise MRHashError(
                 f"the {name} side " + ("failed" if process.returncode else "ran no job")
             )
-        run = Run.load(side.record_path)
+        run = RunRecord.load(side.record_path)
         run.seconds = seconds - run.reporting_seconds
         return run
 
@@ -146,7 +148,7 @@ class Comparison:
         return None
 
 
-def _rows(stock: Run, ours: Run) -> list[list[str]]:
+def _rows(stock: RunRecord, ours: RunRecord) -> list[list[str]]:
     rows = [["", "stock", "mrhash", "ratio"]]
     for name, label in {"seconds": "wall seconds", **FIGURES}.items():
         theirs, mine = stock.figures()[name], ours.figures()[name]

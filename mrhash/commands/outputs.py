@@ -21,24 +21,24 @@ ROUNDED_DIGITS = 10
 
 
 @dataclass
-class Outcome:
+class OutputDifference:
     # "identical", "reordered", "close" (apart from the rounding of floats) or "different"
     kind: str
     only_counts: list[int] = field(default_factory=lambda: [0, 0])
     only_first: list[list[str]] = field(default_factory=lambda: [[], []])
 
 
-def compare(first: Path, second: Path) -> Outcome:
+def compare(first: Path, second: Path) -> OutputDifference:
     """Return how the lines of two files differ, if they do."""
     if filecmp.cmp(first, second, shallow=False):
-        return Outcome("identical")
+        return OutputDifference("identical")
     rest = [path.with_suffix(".rest") for path in (first, second)]
     with open(rest[0], "wb") as one, open(rest[1], "wb") as other:
         for side, line in _unpaired(first, second, bytes.__eq__):
             (one, other)[side].write(_in_float_order(line))
     if not any(path.stat().st_size for path in rest):
-        return Outcome("reordered")
-    outcome = Outcome("close")
+        return OutputDifference("reordered")
+    outcome = OutputDifference("close")
     for side, keyed in _unpaired(rest[0], rest[1], _are_close):
         outcome.kind = "different"
         outcome.only_counts[side] += 1

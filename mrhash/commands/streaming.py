@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import MRHashError
 from ..job import MRJob
 from ..model.limits import CLUSTERS
-from ..model.record import Side, title_of
+from ..model.record import ComparisonSide, title_of
 from ..streaming.command_line import FLAGS, REDUCES, CommandLine
 from ..streaming.config import COMPRESS, StreamingConfig
 from ..streaming.input_files import plain_path
@@ -85,7 +85,9 @@ class StreamingJob(MRJob):
             home = os.getcwd() if cluster.is_local_runner else None
         elif self._mrhash_runner not in CLUSTERS:
             settings, home = {REDUCES: "1", **settings}, os.getcwd()
-            if Side.current() and settings[REDUCES].strip() != "0":  # the stock pipe has only one
+            if (
+                ComparisonSide.current() and settings[REDUCES].strip() != "0"
+            ):  # the stock pipe has only one
                 settings[REDUCES] = "1"
         return StreamingConfig.of(self.command, settings, home)
 

@@ -12,7 +12,7 @@ from ..errors import FileError, MRHashError
 from ..io import local_files
 from ..io.storage import StoredFile
 from ..model.spec import MB
-from ..runners.cluster.runner import ClusterBridge
+from ..runners.cluster.runner import ClusterRunner
 from ..runners.cluster.settings import SHUFFLE_FORMATS
 from ..runners.hadoop.runner import HadoopRunner
 from ..streaming.config import COMPRESS, HADOOPS_FLAGS
@@ -26,7 +26,7 @@ LEAST_INPUT_FOR_OWN_PARTS = 1024 * MB
 STOCK_FLAGS = ("mapper", "combiner", "reducer", "partitioner", "cmdenv", "background")
 
 
-class ClusterStreaming(ClusterBridge):
+class ClusterStreaming(ClusterRunner):
     """What the Hadoop and EMR runners do differently for a streaming command."""
 
     job: StreamingJob

@@ -10,8 +10,8 @@ from mrjob.util import save_current_environment
 from ..errors import FileError
 from ..io import local_files, output
 from ..model.split import Split
-from ..runners.local.launch import Task
-from ..runners.local.runner import InlineRunner, LocalRunner, SimBridge
+from ..runners.local.launch import LocalTask
+from ..runners.local.runner import InlineRunner, LocalRunner, OneMachineRunner
 from ..streaming.input_files import input_files, plain_path
 from ..system import locales
 from .streaming import StreamingJob
@@ -20,7 +20,7 @@ lazy from ..streaming import pipe
 NOT_LAUNCHED = 5  # Hadoop Streaming's exit status when it cannot launch a job
 
 
-class LocalStreaming(SimBridge):
+class LocalStreaming(OneMachineRunner):
     """What the inline and local runners do differently for a streaming command."""
 
     job: StreamingJob
@@ -35,7 +35,7 @@ class LocalStreaming(SimBridge):
         with _launching():
             return input_files(path)
 
-    def prepare_task(self, step_num: int, role: str, number: int, split: Split | None) -> Task:
+    def prepare_task(self, step_num: int, role: str, number: int, split: Split | None) -> LocalTask:
         """Also tell the task the user's locale, which it restores for their programs."""
         task = super().prepare_task(step_num, role, number, split)
         task.env[locales.SAVED] = locales.saved()

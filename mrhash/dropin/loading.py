@@ -12,7 +12,7 @@ from typing import Any
 from ..errors import MRHashError
 from ..model.stock import StockJob
 from ..shipping import modules
-from ..shipping.entry import Entry, class_in
+from ..shipping.entry import JobEntry, class_in
 from ..system import importing
 lazy from ..shipping import classes
 
@@ -30,7 +30,7 @@ class TakeOver(BaseException):
 class JobLoader:
     """Runs a task's script, which may then run the launcher's class once and no other class."""
 
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: JobEntry) -> None:
         self.has_run = False
         self._entry, self._turns_to_wait = entry, entry.turn
 

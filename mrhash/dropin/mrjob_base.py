@@ -12,7 +12,7 @@ from . import options
 lazy from ..runners.local import forkserver
 
 
-class JobBridge(StockJob):
+class JobWithOurRunners(StockJob):
     """Makes `make_runner()` return our runners. mrjob's public API cannot substitute one."""
 
     _mrhash: JobContext

@@ -9,17 +9,17 @@ from contextlib import ExitStack, nullcontext
 import mrjob.job
 
 from ..engine import printed
-from ..engine.reporter import Failure
+from ..engine.reporter import TaskFailure
 from ..engine.stdin import watching_descriptor
 from ..errors import NO_ROOM, SplitError
 from ..model.job import releasing_jobs
 from ..model.spec import VARIABLE, TaskSpec, take_straggler_variables
-from ..shipping.entry import NO_ROOM_STATUS, Entry
+from ..shipping.entry import NO_ROOM_STATUS, JobEntry
 from .loading import JobLoader
 from .unchanged import UnchangedJob
 
 
-def run_task(entry: Entry, script: str, args: list[str]) -> int:
+def run_task(entry: JobEntry, script: str, args: list[str]) -> int:
     """Run a task as the whole of this process, and return its exit status."""
     mrjob.job.MRJob = UnchangedJob
     if VARIABLE not in os.environ:  # its step runs the stock way
@@ -47,7 +47,7 @@ def run_task(entry: Entry, script: str, args: list[str]) -> int:
 def _report(error: BaseException) -> int:
     """Tell the launcher why the task has failed, and return the task's exit status."""
     sys.unraisablehook = lambda _: None  # an output that could not be written cannot be closed
-    failure = Failure.of(error)
+    failure = TaskFailure.of(error)
     if "CONTAINER_ID" in os.environ:  # people read YARN's logs too
         print(failure, file=sys.stderr)
     print(failure.to_line(), end="", file=sys.stderr, flush=True)
@@ -60,4 +60,4 @@ if __name__ == "__main__":
     if VARIABLE in os.environ:
         __import__("mrhash.task.main")
         gc.freeze()  # batches set off many full collections, so keep the libraries out of them
-    sys.exit(run_task(Entry.from_argument(argument), script, args))
+    sys.exit(run_task(JobEntry.from_argument(argument), script, args))

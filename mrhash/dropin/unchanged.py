@@ -20,13 +20,13 @@ from ..folds import is_fold
 from ..model import job as job_model
 from ..model import spec
 from ..model.job import JobContext
-from ..model.record import Run, Side, title_of
+from ..model.record import ComparisonSide, RunRecord, title_of
 from ..model.stock import STEP_METHODS, StockJob
 from ..shipping import entry
 from ..step import MRStep, extras
 from ..system.signals import ending_by_exit
 from . import loading
-from .mrjob_base import JobBridge
+from .mrjob_base import JobWithOurRunners
 lazy from ..report import page
 lazy from ..runners.emr.lifecycle import end_lease
 lazy from ..task.main import run_task
@@ -34,7 +34,7 @@ lazy from ..task.main import run_task
 log = logging.getLogger(__name__)
 
 
-class UnchangedJob(JobBridge):
+class UnchangedJob(JobWithOurRunners):
     """mrjob's `MRJob` on the hash engine, with no public name that mrjob's lacks.
 
     So a job that was written for mrjob may have any attribute or method of its own.
@@ -68,10 +68,10 @@ class UnchangedJob(JobBridge):
         super().load_args(args)
         title = title_of(os.path.basename(sys.argv[0]), self.options.args)
         report_path = getattr(self.options, "mrhash_report", None)
-        lease = side.lease_path if (side := Side.current()) else None
+        lease = side.lease_path if (side := ComparisonSide.current()) else None
         if job_model.task_jobs is not None:
             job_model.task_jobs.append(self)
-        self._mrhash = JobContext(list(args), Run(title), lease, report_path)
+        self._mrhash = JobContext(list(args), RunRecord(title), lease, report_path)
 
     @classmethod
     def set_up_logging(cls, quiet: bool = False, verbose: bool = False, stream: Any = None) -> None:
@@ -84,7 +84,7 @@ class UnchangedJob(JobBridge):
 
     def run_job(self) -> None:
         """Run the job as mrjob does, and end any failure of ours with one line and a status."""
-        if (side := Side.current()) and side.name.startswith("end"):
+        if (side := ComparisonSide.current()) and side.name.startswith("end"):
             return end_lease_of(self, has_failed=side.name == "end after failure")
         try:
             with ending_by_exit(), _recorded(self):
@@ -166,7 +166,7 @@ def _run_on_engine(job: UnchangedJob, step_num: int, role: str) -> bool:
 @contextmanager
 def _recorded(job: UnchangedJob) -> Iterator[None]:
     """Write the report, or the record that a comparison asks for, however the job ends."""
-    side, started = Side.current(), time.time()
+    side, started = ComparisonSide.current(), time.time()
     path, run = job._mrhash.report_path, job._mrhash.run
     if side:  # it compares what each side prints
         job.options.output_dir = job.options.step_output_dir = None

@@ -14,7 +14,7 @@ from ..columns.pairs import batch_columns, batch_pairs
 from ..columns.rows import SCALARS, as_native
 from ..errors import EncodingError
 from ..io.reading import universal_newlines
-from .combine.table import Table
+from .combine.table import CombiningTable
 from .encode import jsontext
 from .encode.codecs import Codec, JSONCodec
 
@@ -232,7 +232,7 @@ class Collector(io.RawIOBase):
             while last:
                 list.append(*last.pop())
             pairs = 1
-        if is_large and isinstance(self._sink, Table):
+        if is_large and isinstance(self._sink, CombiningTable):
             self._sink.flush()  # before the pair is copied, since flushing takes memory too
         if isinstance(self._codec, JSONCodec):
             keys, values = self._columns(self._codec, may_count)

@@ -18,6 +18,7 @@ from ..columns import arrays
 from ..columns.rows import field_bounds
 from ..errors import PackError
 from ..io import reading
+from ..io.compression import is_compressed
 from ..model.spec import jobconf
 from ..packs import framing
 from ..packs.format import Pack
@@ -107,7 +108,7 @@ class RecordPort(Port):
         starts_file = jobconf("mapreduce.map.input.start", "0") == "0"
         ends_file = name.endswith(".gz") or name == "standard input"
         self.bytes_in = int(jobconf("mapreduce.map.input.length", "0"))
-        self.is_length_unknown = reading.is_compressed(name)
+        self.is_length_unknown = is_compressed(name)
         yield InputSource(name, self._metered(), starts_file, ends_file, descriptor=0)
 
     def _metered(self) -> Iterator[bytes]:

@@ -16,10 +16,10 @@ from ..packs.format import Pack
 from . import reporter
 from .collect import Collector, LineWriter
 from .combine import spill
-from .combine.folding import Folder
-from .combine.groups import Groups, decodable_slices, pairs_from
+from .combine.folding import FoldRunner
+from .combine.groups import KeyGroups, decodable_slices, pairs_from
 from .combine.sorting import sort_rows
-from .combine.table import Table, plain_kernel
+from .combine.table import CombiningTable, plain_kernel
 from .encode.codecs import Codec
 from .encode.protocols import StepCodecs
 from .hooks import Supervisor, TaskProgress
@@ -38,7 +38,7 @@ class ReduceTask:
 
     def run(self, supervisor: Supervisor[Iterator[pa.Table]]) -> None:
         plan, step, port = self.spec.plan, self.step, self.port
-        fold_runner = Folder(step.fold, self.codec) if plan.model == "fold" else None
+        fold_runner = FoldRunner(step.fold, self.codec) if plan.model == "fold" else None
         is_resorted = plan.sort_values or plan.reverses_values
         runs = None if is_resorted else port.sorted_runs(spill.FAN_IN, self.spec.table_bytes)
         if runs is not None:
@@ -52,20 +52,20 @@ class ReduceTask:
             if fold_runner:
                 _write_folds(fold_runner, tables, plan.sort_keys, self.codec, writer, collector)
             else:
-                groups = Groups(tables, self.codec)
+                groups = KeyGroups(tables, self.codec)
                 gate = supervisor.watch(partial(_progress, groups, row_count))
                 collector.add_pairs(pairs_from(step["reducer"], gate.admit(groups)))
                 if gate.has_stopped:
                     supervisor.finish(groups.remainder(), collector)
             collector.add_from(step["reducer_final"])
 
-    def _gather(self, fold_runner: Folder | None) -> tuple[Iterator[pa.Table], float]:
+    def _gather(self, fold_runner: FoldRunner | None) -> tuple[Iterator[pa.Table], float]:
         """Take in all the packs, and return their rows in key order, with how many those are.
 
         A fold's rows come as one unsorted table if they fit, since it is cheaper to combine first.
         """
         spec, port, codec = self.spec, self.port, self.codec
-        runs = spill.Runs.for_task(codec, spec, port.spill_dir)
+        runs = spill.SpilledRuns.for_task(codec, spec, port.spill_dir)
 
         def overflow(rows: pa.Table) -> None:
             runs.spill(rows)
@@ -77,7 +77,7 @@ class ReduceTask:
         kernel = (
             fold_runner.combine if fold_runner else plain_kernel(spec.plan.reduce_kernel, codec)
         )
-        table = Table(codec, kernel, spec.table_bytes, overflow, eager=True)
+        table = CombiningTable(codec, kernel, spec.table_bytes, overflow, eager=True)
         for received in port.receive():
             if isinstance(received, Pack):
                 table.add_rows(cutting.expand_keys(received.rows))
@@ -91,13 +91,13 @@ class ReduceTask:
         return runs.merged(rows), runs.rows + len(rows or ())
 
 
-def _progress(groups: Groups, row_count: float) -> TaskProgress:
+def _progress(groups: KeyGroups, row_count: float) -> TaskProgress:
     done = groups.rows_done
     return TaskProgress(done * groups.row_bytes, max(row_count - done, 0) * groups.row_bytes)
 
 
 def _write_folds(
-    fold_runner: Folder,
+    fold_runner: FoldRunner,
     tables: Iterator[pa.Table],
     sort_keys: bool,
     codec: Codec,

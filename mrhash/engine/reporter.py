@@ -80,7 +80,7 @@ def is_from_users_code(error: BaseException) -> bool:
     return PLACES in vars(error) or any(not path.startswith(NOT_USERS) for path in paths)
 
 
-class Failure(NamedTuple):
+class TaskFailure(NamedTuple):
     """Why a task failed. It travels as one line, since tasks may share a log."""
 
     where: str
@@ -90,7 +90,7 @@ class Failure(NamedTuple):
         return f"{self.where}:\n{self.what}" if "\n" in self.what else f"{self.what} ({self.where})"
 
     @classmethod
-    def of(cls, error: BaseException) -> Failure:
+    def of(cls, error: BaseException) -> TaskFailure:
         where = ", ".join(vars(error).get(PLACES, ["while starting a task"]))
         if isinstance(error, MRHashError):
             return cls(where, str(error))
@@ -103,7 +103,7 @@ class Failure(NamedTuple):
         return f"{FAILURE_PREFIX}{json.dumps(self)}\n"
 
     @classmethod
-    def from_line(cls, line: str) -> Failure | None:
+    def from_line(cls, line: str) -> TaskFailure | None:
         try:
             return cls(*json.loads(line.partition(FAILURE_PREFIX)[2]))
         except ValueError, TypeError:

@@ -49,11 +49,6 @@ def decode(stream: Readable, name: str) -> Iterator[bytes]:
         raise FileError(f"cannot read {name}: it is truncated or damaged ({error})") from None
 
 
-def head(stream: Readable, name: str, size: int) -> bytes:
-    """Return the first `size` bytes of a file's content, without reading all of the stream."""
-    return _Buffer(decode(stream, name)).read(size)
-
-
 def refuse_for_hadoop(names: Iterable[str]) -> None:
     """Raise if Hadoop has no codec for one of these inputs, since it would read that as text."""
     for name in names:

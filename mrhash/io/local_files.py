@@ -13,9 +13,7 @@ from mrjob.parse import is_uri
 from ..errors import FileError
 from ..model.split import StampedFile, reporting_os_errors, stamp_of
 from .compression import Readable
-from .pipes import copy_pipe, copy_pipes, is_pipe  # noqa: F401
-from .reading import size, stored_size, text_size  # noqa: F401
-from .splits import HADOOP_BLOCK_BYTES, even_splits, hadoop_splits, line_splits, stock_splits  # noqa: F401
+from .reading import size
 from .storage import Storage, StoredFile
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from queue import SimpleQueue
 
-from ..model.record import Side
+from ..model.record import ComparisonSide
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def is_pipe(path: str) -> bool:
 
 def copy_pipe(pipe: str, stdin: Iterable[bytes], folder: str) -> str:
     """Copy a pipe to a file, once, and return its path. Both sides of a comparison share it."""
-    side = Side.current()
+    side = ComparisonSide.current()
     digest = hashlib.sha256(os.fsencode(pipe)).hexdigest()[:12]
     name = "STDIN" if pipe == "-" else f"pipe-{digest}-{os.path.basename(pipe)[-100:]}"
     path = os.path.join(side.folder if side else folder, name)

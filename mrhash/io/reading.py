@@ -13,7 +13,7 @@ from ..errors import FileError
 from ..model.spec import MB
 from ..model.split import Split, Stamp, StampedFile, reporting_os_errors, stamp_of
 from . import compression
-from .compression import is_compressed as is_compressed
+from .compression import is_compressed
 
 type OpenFile = StampedFile | BinaryIO
 

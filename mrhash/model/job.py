@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
-from .record import Run
+from .record import RunRecord
 
 type Read = Callable[[bytes], tuple[Any, Any]]
 type Write = Callable[[Any, Any], bytes]
@@ -18,7 +18,7 @@ class JobContext:
     """What mrhash keeps about a job. It is one private attribute, so it shadows nothing."""
 
     args: list[str]
-    run: Run  # the record for a report or a comparison
+    run: RunRecord  # the record for a report or a comparison
     lease: Path | None  # the file that names a shared EMR cluster
     report_path: str | None
 

@@ -85,7 +85,7 @@ FIGURES = {
 
 
 @dataclass
-class Run:
+class RunRecord:
     """Holds the record of a whole job, from its launch to its end."""
 
     title: str
@@ -106,7 +106,7 @@ class Run:
         path.write_text(json.dumps(asdict(self)))
 
     @classmethod
-    def load(cls, path: Path) -> Run:
+    def load(cls, path: Path) -> RunRecord:
         run = cls(**json.loads(path.read_text()))
         run.steps = [StepRecord(**step) for step in run.steps]  # type: ignore[arg-type]
         for step in run.steps:
@@ -114,7 +114,7 @@ class Run:
         return run
 
 
-class Side(NamedTuple):
+class ComparisonSide(NamedTuple):
     """Tells a job that `mrhash compare` has started which side of the comparison it is."""
 
     # "mrhash", "stock", "reversed" for mrhash with each key's values in another order, or "end" or
@@ -124,7 +124,7 @@ class Side(NamedTuple):
     wants_tasks: bool = False
 
     @classmethod
-    def current(cls) -> Side | None:
+    def current(cls) -> ComparisonSide | None:
         """Return the side that this process runs, or None outside a comparison."""
         text = os.environ.get(SIDE_VARIABLE)
         return cls(*json.loads(text)) if text else None

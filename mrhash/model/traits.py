@@ -3,7 +3,7 @@
 from typing import Any
 
 
-class Traits:
+class JobTraits:
     """Declares the attributes and methods that mrhash reads from a subclass of its `MRJob`."""
 
     FOLD: Any = None
@@ -22,9 +22,9 @@ class Traits:
         return b""
 
 
-def traits(job: object) -> Traits:
+def traits(job: object) -> JobTraits:
     """Return what a job has declared.
 
     An unchanged mrjob job gets the defaults, since it may use these names for things of its own.
     """
-    return job if isinstance(job, Traits) else Traits()
+    return job if isinstance(job, JobTraits) else JobTraits()

@@ -31,7 +31,7 @@ BATCH_KEYS = 1 << 15
 HEADER = struct.Struct("<III4x")
 
 
-class Index(NamedTuple):
+class CuckooIndex(NamedTuple):
     """Finds a key's number from its hash. The caller keeps the keys, and passes them to `probe`."""
 
     offset: int  # added to bucket numbers, so that one key's buckets differ between mappers
@@ -40,7 +40,7 @@ class Index(NamedTuple):
     stash: np.ndarray  # uint32 pairs: a key's number and its hash
 
     @classmethod
-    def build(cls, hashes: np.ndarray, offset: int = 0) -> Index:
+    def build(cls, hashes: np.ndarray, offset: int = 0) -> CuckooIndex:
         """Index keys by their 32-bit hashes. A key's number is its place among them."""
         buckets = len(hashes) / SLOTS / LOAD
         for growths in range(MOST_GROWTHS + 1):
@@ -98,7 +98,7 @@ class Index(NamedTuple):
         return content + bytes(-len(content) % 8)
 
     @classmethod
-    def from_buffer(cls, buffer: memoryview) -> Index:
+    def from_buffer(cls, buffer: memoryview) -> CuckooIndex:
         """Use an index where it lies, in memory or in a mapped file."""
         buckets, offset, stashed = HEADER.unpack_from(buffer)
         words = np.frombuffer(buffer, "<u4", buckets * SLOTS + 2 * stashed, HEADER.size)
@@ -123,7 +123,7 @@ def _other(bucket: np.ndarray, tags: np.ndarray, buckets: int) -> np.ndarray:
     return other
 
 
-def _place(hashes: np.ndarray, buckets: int, offset: int) -> Index:
+def _place(hashes: np.ndarray, buckets: int, offset: int) -> CuckooIndex:
     """Build an index with this many buckets, and stash the keys that find no slot.
 
     In each round, every key without a slot claims one: a free one, or else another key's.
@@ -157,4 +157,4 @@ def _place(hashes: np.ndarray, buckets: int, offset: int) -> Index:
         still = np.flatnonzero(tag)  # a key that took an empty slot now has that slot's tag, 0
         last_progress = turn if len(still) < len(waiting) else last_progress
         waiting, bucket, tag = waiting.take(still), bucket.take(still), tag.take(still)
-    return Index(offset, numbers, tags, np.stack([waiting, hashes.take(waiting)], axis=1))
+    return CuckooIndex(offset, numbers, tags, np.stack([waiting, hashes.take(waiting)], axis=1))

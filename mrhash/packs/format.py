@@ -8,7 +8,7 @@ import mmh3
 import pyarrow as pa
 
 from ..errors import PackError
-from .cuckoo import Index
+from .cuckoo import CuckooIndex
 
 MAGIC = b"MRHP"
 VERSION = 2
@@ -24,7 +24,7 @@ class Pack(NamedTuple):
     sequence: int  # counts this mapper's packs, over all partitions
     rows: pa.Table
     priority: int = 0  # the table that the rows belong to: 0 is the primary one
-    key_index: Index | None = None  # if the reducer may probe the keys where they lie
+    key_index: CuckooIndex | None = None  # if the reducer may probe the keys where they lie
 
     def to_bytes(self) -> bytes:
         fields = (self.priority, self.partition, self.mapper, self.sequence)
@@ -54,7 +54,7 @@ class Pack(NamedTuple):
         try:
             rows = pa.ipc.open_stream(pa.py_buffer(body[indexed:])).read_all()
             rows.validate()
-            index = Index.from_buffer(body[:indexed]) if indexed else None
+            index = CuckooIndex.from_buffer(body[:indexed]) if indexed else None
         except (pa.ArrowException, OSError, ValueError, struct.error) as error:
             if isinstance(error, MemoryError):
                 raise

@@ -64,7 +64,7 @@ def reducer_count(
     return count if needed <= count else min(math.ceil(needed / slots) * slots, MOST_REDUCERS)
 
 
-class Container(NamedTuple):
+class ContainerMemory(NamedTuple):
     """How a YARN container's memory is shared, in MB."""
 
     total: int
@@ -79,15 +79,15 @@ class Container(NamedTuple):
         python: int | None = None,
         least_heap: int = 0,
         is_fixed: bool = False,
-    ) -> Container:
+    ) -> ContainerMemory:
         """Fill in whichever the user left open. The total grows to fit, unless it `is_fixed`.
 
-        >>> Container.share()
-        Container(total=1024, heap=307, python=557)
-        >>> Container.share(python=2048)
-        Container(total=2515, heap=307, python=2048)
-        >>> Container.share(total=512, is_fixed=True)
-        Container(total=512, heap=153, python=199)
+        >>> ContainerMemory.share()
+        ContainerMemory(total=1024, heap=307, python=557)
+        >>> ContainerMemory.share(python=2048)
+        ContainerMemory(total=2515, heap=307, python=2048)
+        >>> ContainerMemory.share(total=512, is_fixed=True)
+        ContainerMemory(total=512, heap=153, python=199)
         """
         total = total or DEFAULT_CONTAINER_MB
         heap = heap or max(int(total * HEAP_SHARE), SMALLEST_HEAP_MB, least_heap)
@@ -117,4 +117,6 @@ def memory_beside_jvm(role: str, asked: str | None) -> int:
     phase = "map" if role == "mapper" else "reduce"
     total = max(int(os.environ.get(f"mapreduce_{phase}_memory_mb", "-1")), 0) or None
     heap = heap_mb(os.environ.get(f"mapreduce_{phase}_java_opts", ""))
-    return Container.share(total, heap or int((total or DEFAULT_CONTAINER_MB) * 0.8)).python * MB
+    return (
+        ContainerMemory.share(total, heap or int((total or DEFAULT_CONTAINER_MB) * 0.8)).python * MB
+    )

@@ -7,8 +7,8 @@ import mrjob.step
 
 from .. import protocol
 from ..analysis import translate
-from ..analysis.purity import Analysis
-from ..analysis.shared import State
+from ..analysis.purity import PurityChecker
+from ..analysis.shared import StateFound
 from ..model.job import Job
 from ..model.stock import StockJob
 from ..step import extras, may_be_cut_anyhow
@@ -54,7 +54,7 @@ def judge(job: Job, step_num: int, role: str, has_run_init: bool = False) -> Sta
         return StateVerdict()
     if role == "mapper" and extras(step).mapper_split:
         return StateVerdict(None if may_be_cut_anyhow(step) else "it has a mapper_init")
-    analysis = Analysis(job, (*REPORTING, base_class(job).increment_counter), has_run_init)
+    analysis = PurityChecker(job, (*REPORTING, base_class(job).increment_counter), has_run_init)
     try:
         if init := step[f"{role}_init"]:
             analysis.check_init(init)
@@ -62,16 +62,16 @@ def judge(job: Job, step_num: int, role: str, has_run_init: bool = False) -> Sta
         if main and not (role == "mapper" and may_be_cut_anyhow(step)):
             analysis.check(main, is_entry=True)
         _check_protocols(analysis, *job.pick_protocols(step_num, role))
-    except State as state:
+    except StateFound as state:
         return StateVerdict(str(state))
     except Exception as error:  # whatever a job does, being read must not make it fail
         return StateVerdict(f"its code cannot be read ({type(error).__name__})")
     return StateVerdict(None, analysis.task_variable, analysis.has_presumed)
 
 
-def _check_protocols(analysis: Analysis, read: Any, write: Any) -> None:
+def _check_protocols(analysis: PurityChecker, read: Any, write: Any) -> None:
     if type(getattr(read, "__self__", None)) in PICKLES:
-        raise State("it reads pickles, which may hold any object")
+        raise StateFound("it reads pickles, which may hold any object")
     for function in (read, write):
         if type(getattr(function, "__self__", None)) not in PROTOCOLS:
             analysis.check(function)

@@ -29,7 +29,7 @@ SHUFFLE_FLAGS = {"-partitioner", "-io", "-combiner", "-numReduceTasks", "-jobcon
 
 
 @dataclass(frozen=True)
-class Site:
+class StepSite:
     """What the plan needs to know about where the step will run."""
 
     is_hadoop: bool
@@ -58,7 +58,7 @@ class Site:
 
 
 def plan_job_step(
-    job: Job, step_num: int, site: Site, model: Callable[[Job, int, Site], Plan]
+    job: Job, step_num: int, site: StepSite, model: Callable[[Job, int, StepSite], Plan]
 ) -> Plan:
     """Plan a step of a job written in Python. `model` is asked only if the engine can run it."""
     step = job.steps()[step_num]
@@ -78,7 +78,7 @@ def plan_job_step(
     )
 
 
-def _with_safe_tasks(plan: Plan, job: Job, step_num: int, site: Site) -> Plan:
+def _with_safe_tasks(plan: Plan, job: Job, step_num: int, site: StepSite) -> Plan:
     """Keep mrjob's way of dividing work among tasks, wherever the job could notice ours.
 
     Locally a mapper that takes records always has stock's splits. On Hadoop a reducer that takes
@@ -109,7 +109,7 @@ def _with_stock_ranges(plan: Plan, why: str) -> Plan:
     return replace(plan, map_kernel="repeats", why="its values all go to the reducers")
 
 
-def join_model(job: Job, step_num: int, _site: Site) -> Plan:
+def join_model(job: Job, step_num: int, _site: StepSite) -> Plan:
     """Choose the model for a step that has a join."""
     join = job.steps()[step_num].join
     if join.broadcast:
@@ -118,7 +118,7 @@ def join_model(job: Job, step_num: int, _site: Site) -> Plan:
     return Plan("join", why, primary_bytes=join.primary_bytes, splittable=["hot keys"])
 
 
-def job_model(job: Job, step_num: int, site: Site) -> Plan:
+def job_model(job: Job, step_num: int, site: StepSite) -> Plan:
     """Choose the model for any other step, and the roles whose stragglers may be split.
 
     Whether the job's own code carries state is asked later, by a task that is about to be split.
@@ -129,7 +129,7 @@ def job_model(job: Job, step_num: int, site: Site) -> Plan:
     return replace(plan, splittable=["mapper"] * reads_records + ["reducer"] * reduces_keys)
 
 
-def _shuffle_model(job: Job, step_num: int, site: Site) -> Plan:
+def _shuffle_model(job: Job, step_num: int, site: StepSite) -> Plan:
     step = job.steps()[step_num]
     if not step.has_explicit_reducer:
         return Plan("map", "it has no reducer")
@@ -173,7 +173,7 @@ def _with_combiner(plan: Plan, step: Any) -> Plan:
     return replace(plan, combiner="kernel", reduce_kernel=use if reducer_agrees else "repeats")
 
 
-def _without_combiner(plan: Plan, job: Job, step: Any, site: Site) -> Plan:
+def _without_combiner(plan: Plan, job: Job, step: Any, site: StepSite) -> Plan:
     use = translate.use_of_values(step["reducer"])
     if use is None:
         return replace(plan, why="its reducer may need each of its values")
@@ -203,7 +203,7 @@ def _is_columnar(job: Job, step_num: int) -> bool:
         return False
 
 
-def _reason_for_stock(job: Job, step: Any, site: Site) -> str | None:
+def _reason_for_stock(job: Job, step: Any, site: StepSite) -> str | None:
     if site.is_stock:
         return "it is the stock side of a comparison"
     if site.obstacle:

@@ -8,7 +8,7 @@ lazy import jinja2
 lazy from markupsafe import Markup
 
 from ..errors import FileError
-from ..model.record import FIGURES, Run
+from ..model.record import FIGURES, RunRecord
 from . import charts
 
 OPENING = '<!doctype html>\n<html lang="en"><meta name="generator" content="mrhash">\n'
@@ -29,7 +29,7 @@ def _starts_with(path: str, opening: bytes) -> bool:
         return file.read(len(opening)) == opening
 
 
-def write(path: str, run: Run, comparison: str = "") -> None:
+def write(path: str, run: RunRecord, comparison: str = "") -> None:
     """Write the report of a run. `comparison` comes from `comparison_section`."""
     html = _render("page.html", run=run, comparison=comparison, labels=FIGURES)
     Path(path).write_text(OPENING + str(html), encoding="utf-8", errors="backslashreplace")

@@ -12,7 +12,7 @@ BAR_WIDTH = 20
 ERASE_LINE = "\r\x1b[K"
 
 
-class Progress:
+class ProgressLine:
     """Draws a step's progress on stderr, and clears it before anything else is printed."""
 
     def __init__(self, job: Job, title: str) -> None:

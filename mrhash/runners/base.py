@@ -14,16 +14,18 @@ from mrjob.runner import MRJobRunner
 
 from ..errors import MRHashError
 from ..io import local_files
+from ..io.pipes import copy_pipes, is_pipe
 from ..io.storage import Storage
 from ..model.job import Job
-from ..model.limits import CLUSTERS, OUR_OPT_NAMES, memory_size, reducer_count
-from ..model.record import Side, StepRecord
-from ..model.spec import MB, RESIDENT_BYTES, Plan
-from ..plan.steps import Site, describe
+from ..model.limits import OUR_OPT_NAMES, memory_size, reducer_count
+from ..model.plan import Plan
+from ..model.record import ComparisonSide, StepRecord
+from ..model.spec import MB, RESIDENT_BYTES
+from ..plan.steps import StepSite, describe
 from ..shipping import modules
-from ..shipping.entry import TASK_MODULE, Entry, JobCode
+from ..shipping.entry import TASK_MODULE, JobCode, JobEntry
 from ..shipping.imports import Imports
-from ..shipping.target import Target
+from ..shipping.target import NodeKind
 from ..system import watcher
 from ..task.steps import plan_step, step_of
 from . import parts
@@ -32,7 +34,7 @@ lazy from ..shipping import classes
 log = logging.getLogger(__name__)
 
 
-class RunnerBridge(MRJobRunner):
+class Runner(MRJobRunner):
     """Plans a job's steps, and fixes its code. A subclass carries the steps out.
 
     A subclass also derives from one of mrjob's runners, which runs the steps that stay stock. It
@@ -57,7 +59,7 @@ class RunnerBridge(MRJobRunner):
     def __init__(self, job: Job, **kwargs: Any) -> None:
         self.job = job
         self._orders: dict[str, Callable[[], object]] = {}  # each withdraws one from the watcher
-        self.side = Side.current()
+        self.side = ComparisonSide.current()
         for name in ("output_dir", "step_output_dir"):
             kwargs[name] = kwargs.get(name) and local_files.standard_uri(kwargs[name])
         kwargs["input_paths"] = list(map(local_files.standard_uri, kwargs.get("input_paths") or []))
@@ -68,7 +70,7 @@ class RunnerBridge(MRJobRunner):
             self.reducers = self._opts["reducers"] and reducer_count(self._opts["reducers"])
             self.task_memory = self._opts["task_memory"] and memory_size(self._opts["task_memory"])
             version = self._opts["python_version"]
-            Target.here().changed(version and str(version), self._opts["platform"])
+            NodeKind.here().changed(version and str(version), self._opts["platform"])
         except argparse.ArgumentTypeError as error:
             raise MRHashError(f"in mrjob.conf, {error}") from None
         if self.task_memory and self.task_memory < 1.5 * RESIDENT_BYTES:
@@ -105,14 +107,14 @@ class RunnerBridge(MRJobRunner):
             plan_step(self.job, number, self.site(number)) for number in range(self._num_steps())
         ]
 
-    def site(self, step_num: int) -> Site:
+    def site(self, step_num: int) -> StepSite:
         """Return the user's settings for a step, without those that mrjob adds for SORT_VALUES."""
         count = {"mapreduce.job.reduces": self.reducers} if self.reducers else {}
         jobconf = combine_jobconfs(
             self._opts["jobconf"], count, self._get_step(step_num).get("jobconf")
         )
-        return Site(
-            is_hadoop=self.is_cluster or self.alias in CLUSTERS,
+        return StepSite(
+            is_hadoop=self.is_cluster,
             jobconf=jobconf,
             hadoop_extra_args=self._opts.get("hadoop_extra_args") or [],
             sort_bin=self._opts.get("sort_bin"),
@@ -129,7 +131,7 @@ class RunnerBridge(MRJobRunner):
     def takes_batches(self, step_num: int) -> bool:
         return step_of(self.job, step_num).takes_batches
 
-    def keep_files_whole(self, step_num: int, reason: str) -> bool:
+    def plan_second_run(self, step_num: int, reason: str) -> bool:
         """Plan the second run that a task has asked for. Return False if none could help."""
         if not (plan := self.plans[step_num].for_second_run(reason)):
             return False
@@ -176,7 +178,7 @@ class RunnerBridge(MRJobRunner):
     # The job's code
 
     @cached_property
-    def entry(self) -> Entry:
+    def entry(self) -> JobEntry:
         """How tasks get to the job's class. Asking for it ships what they need for that."""
         entry, folder = self._code.entry, Path(self._get_local_tmp_dir())
         if entry.is_pickled:
@@ -227,9 +229,9 @@ class RunnerBridge(MRJobRunner):
         if self._input_manifest_path:
             return [self._input_manifest_path]
         # mrjob copies a line at a time, and only stdin.
-        if not any(map(local_files.is_pipe, self._input_paths)):
+        if not any(map(is_pipe, self._input_paths)):
             return list(self._input_paths)
-        return local_files.copy_pipes(self._input_paths, self._stdin, self._get_local_tmp_dir())
+        return copy_pipes(self._input_paths, self._stdin, self._get_local_tmp_dir())
 
     def run(self) -> None:
         for kind in ("file", "archive"):

@@ -26,7 +26,7 @@ from pathlib import Path
 from ..errors import BundleError, FileError
 from . import libraries, node
 from .libraries import Libraries
-from .target import Target
+from .target import NodeKind
 lazy from . import interpreter
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def cache_folder() -> Path:
 
 
 def build(
-    target: Target,
+    target: NodeKind,
     requirements: Sequence[str] = (),
     imported: Sequence[str] = (),
     modules: Sequence[str] = (),

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ..errors import BundleError, MRHashError
 from . import bundle
 from .imports import Imports
-from .target import Target, probe
+from .target import NodeKind, probe
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Shipment(NamedTuple):
 
 class BundleSelector:
     def __init__(
-        self, opts: dict[str, Any], cluster_name: str, guess: Target | None = None
+        self, opts: dict[str, Any], cluster_name: str, guess: NodeKind | None = None
     ) -> None:
         self._opts = opts
         self._python = given_python(opts)
@@ -48,18 +48,18 @@ class BundleSelector:
             _named_version(guess, self._python) if guess else self._guess()
         )
 
-    def _as_asked(self, target: Target) -> Target:
+    def _as_asked(self, target: NodeKind) -> NodeKind:
         version = self._opts["python_version"]
         return target.changed(version and str(version), self._opts["platform"])
 
-    def _guess(self) -> Target:
+    def _guess(self) -> NodeKind:
         """Return what the nodes were last time, or else what this machine is."""
         with suppress(OSError, ValueError, TypeError):
-            known = Target(*json.loads(self._memo.read_text()))
+            known = NodeKind(*json.loads(self._memo.read_text()))
             if not known.obstacle or time.time() - self._memo.stat().st_mtime < OBSTACLE_SECONDS:
                 return known
         found = probe(self._python) if self._python else None
-        return found[0] if found else _named_version(Target.here(), self._python)
+        return found[0] if found else _named_version(NodeKind.here(), self._python)
 
     def shipment(self, imports: Imports, needs_engine: bool) -> Shipment:
         """Build the bundle. A job that can do without the engine gets only mrjob if need be."""
@@ -95,7 +95,7 @@ class BundleSelector:
                 return f"its --{option.replace('_', '-')} may install into the nodes' own Python"
         return None
 
-    def adapt(self, nodes: Target) -> None:
+    def adapt(self, nodes: NodeKind) -> None:
         """Take up what a task has said that it runs on, unless the user has said otherwise."""
         if self._has_adapted or (self._as_asked(nodes) != nodes and not nodes.obstacle):
             raise mismatch(f"is for {self.target}", nodes, "pass")
@@ -109,13 +109,13 @@ def _may_install(command: str) -> bool:
     return bool(INSTALLING.search(command) or re.search(r"\.(sh|bash)\b|^s3\w?://", command))
 
 
-def _named_version(target: Target, python: list[str] | None) -> Target:
+def _named_version(target: NodeKind, python: list[str] | None) -> NodeKind:
     """Return the target with the version that a command such as `python3.11` has in its name."""
     named = re.search(r"python3\.(\d+)$", python[0]) if python else None
     return target._replace(minor=int(named[1])) if named else target
 
 
-def mismatch(what_it_is: str, nodes: Target, verb: str) -> MRHashError:
+def mismatch(what_it_is: str, nodes: NodeKind, verb: str) -> MRHashError:
     """Return the error for a bundle that the nodes have refused."""
     problem = nodes.obstacle or f"the nodes have {nodes}: {verb} {nodes.flags}"
     return MRHashError(f"the tasks' environment {what_it_is}, but {problem}")

@@ -19,7 +19,7 @@ NO_ROOM_STATUS = 74  # its exit status if the disk has no room even for its log
 executions: Counter[tuple[str, str]] = Counter()  # of each job class, in this process
 
 
-class Entry(NamedTuple):
+class JobEntry(NamedTuple):
     """How a task gets to its job's class. The launcher passes it on the task's command line."""
 
     module: str
@@ -73,7 +73,7 @@ class JobCode:
         self, job_class: type, script: str, shipped: Mapping[str, str], py_files: list[str]
     ) -> None:
         """`shipped` has the path of each file or folder that tasks get, by its name."""
-        self.entry, self._script = Entry.of(job_class, script), script
+        self.entry, self._script = JobEntry.of(job_class, script), script
         finder = imports.ImportFinder(shipped, py_files)
         if not self.entry.is_ours:
             finder.add_script(script, self.entry.module.rpartition(".")[0])

@@ -14,7 +14,7 @@ from packaging.version import Version
 
 from ..errors import BundleError, FileError, MRHashError
 from . import node
-from .target import Target
+from .target import NodeKind
 
 LAUNCHER_ONLY = {"boto3", "jinja2", "packaging", "pip", "py-rattler"}
 # mrjob, and the two modules that it imports and Python has dropped. All three are plain Python.
@@ -75,7 +75,7 @@ def _pinned(distribution: metadata.Distribution) -> str:
 class Libraries:
     """Some requirements and all that they require in turn, for one kind of node."""
 
-    def __init__(self, wanted: list[str], target: Target) -> None:
+    def __init__(self, wanted: list[str], target: NodeKind) -> None:
         self._wanted, self._target = wanted, target
         self._installed, self._missing = _closure(wanted, target, sys.path)
 
@@ -101,7 +101,7 @@ class Libraries:
         """Return whether it came from a wheel that the nodes could have installed."""
         tags = re.findall(r"^Tag: \S+-(\S+)", distribution.read_text("WHEEL") or "", re.MULTILINE)
         platforms = set(".".join(tags).split("."))
-        if Target.here().needs_interpreter:  # this is a free-threaded Python, or a later one
+        if NodeKind.here().needs_interpreter:  # this is a free-threaded Python, or a later one
             platforms &= {"any"}
         return bool(distribution.files and platforms & {"any", *self._target.wheel_platforms()})
 
@@ -130,7 +130,7 @@ class Libraries:
 
 
 def _closure(
-    wanted: list[str], target: Target, places: list[str]
+    wanted: list[str], target: NodeKind, places: list[str]
 ) -> tuple[list[metadata.Distribution], list[str]]:
     """Return what is in `places` of these requirements and of theirs, and what is missing."""
     waiting, seen, found, missing = [(text, "") for text in wanted], set(), {}, []

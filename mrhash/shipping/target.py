@@ -16,7 +16,7 @@ print(json.dumps([node["describe"](), bool(importlib.util.find_spec("mrhash"))])
 """
 
 
-class Target(NamedTuple):
+class NodeKind(NamedTuple):
     minor: int  # of the nodes' own Python 3, which starts each task
     machine: str
     glibc: int = node.GLIBC_MINOR  # the newest minor version that its wheels may need
@@ -58,7 +58,7 @@ class Target(NamedTuple):
     def from_status(cls, status: int) -> Self:
         """Return the node that a task has described by its exit status.
 
-        >>> str(Target.from_status(node.status_for(12, "aarch64", 26)))
+        >>> str(NodeKind.from_status(node.status_for(12, "aarch64", 26)))
         'Python 3.12 on aarch64 with a glibc before 2.28'
         """
         if status == node.UNSUPPORTED_STATUS:
@@ -67,10 +67,10 @@ class Target(NamedTuple):
         glibc = node.OLDER_GLIBC_MINOR if kind % 2 else node.GLIBC_MINOR
         return cls(node.MINORS[newer], node.MACHINES[kind // 2], glibc)
 
-    def changed(self, python_version: str | None, platform: str | None) -> Target:
+    def changed(self, python_version: str | None, platform: str | None) -> NodeKind:
         """Return this target with whatever --python-version and --platform say."""
         machine, glibc = platform_of(platform) if platform else self[1:]
-        return Target(minor_of(python_version) if python_version else self.minor, machine, glibc)
+        return NodeKind(minor_of(python_version) if python_version else self.minor, machine, glibc)
 
     def wheel_platforms(self) -> list[str]:
         versions = range(self.glibc, 4, -1)
@@ -106,7 +106,7 @@ def platform_of(text: str) -> tuple[str, int]:
     return machine, node.OLDER_GLIBC_MINOR if match[1] else int(match[2] or node.GLIBC_MINOR)
 
 
-def probe(python: list[str]) -> tuple[Target, bool] | None:
+def probe(python: list[str]) -> tuple[NodeKind, bool] | None:
     """Return what a command is on this machine, and whether it has mrhash, or None if it fails."""
     try:
         command = [*python, "-c", PROBE, node.__file__]
@@ -116,4 +116,4 @@ def probe(python: list[str]) -> tuple[Target, bool] | None:
         described, has_mrhash = json.loads(done.stdout)
     except OSError, ValueError, subprocess.TimeoutExpired:
         return None
-    return Target.of(*described), has_mrhash
+    return NodeKind.of(*described), has_mrhash

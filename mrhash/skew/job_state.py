@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..model.spec import jobconf
-from .policy import Running
+from .policy import RunningTask
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def ask(addresses: list[str], path: str) -> Any:
 class ClusterSlots(NamedTuple):
     idle: int  # after one more application master, and any speculative attempt
     waiting: int
-    others: list[Running]
+    others: list[RunningTask]
     own_progress: float
     unknown_ages: list[float]  # the seconds so far of each other task whose time left is not known
 
@@ -103,8 +103,8 @@ class YarnJobState:
             return False
 
 
-def _running(task: dict[str, Any]) -> Running:
+def _running(task: dict[str, Any]) -> RunningTask:
     """Estimate a task's time left. Hadoop counts what it has fed the task, so 100% is unknown."""
     progress, seconds = task["progress"] / 100, task["elapsedTime"] / 1000
     is_telling = 0 < progress < 0.999 and task["type"] == "MAP"
-    return Running(task["id"], seconds * (1 - progress) / progress if is_telling else None)
+    return RunningTask(task["id"], seconds * (1 - progress) / progress if is_telling else None)

@@ -2,7 +2,7 @@
 
 They talk through small files, named for the task and one of these:
 
-estimate  from the task, again and again: a `Running`, and when it was made
+estimate  from the task, again and again: a `RunningTask`, and when it was made
 stop      from the launcher: the shares
 dealt     from the task: its pieces' files, or why it stays whole
 helped    from the launcher, once every piece has ended: their results' files
@@ -20,7 +20,7 @@ from ..model.spec import TaskFiles
 from ..packs.format import Pack
 from . import atoms
 from .pace import PieceRunner
-from .policy import Running
+from .policy import RunningTask
 
 WAIT_SECONDS = 0.01
 
@@ -51,7 +51,7 @@ class LocalPieceRunner(PieceRunner):
         self.folder, self._launcher = files.shuffle_dir, files.launcher_pid
         self._mailbox = Mailbox(files.shuffle_dir, role, files.number)
 
-    def offer(self, estimate: Running) -> list[float] | None:
+    def offer(self, estimate: RunningTask) -> list[float] | None:
         if estimate.seconds_left is None:
             return None
         self._mailbox.send("estimate", [time.time(), *estimate[1:]])

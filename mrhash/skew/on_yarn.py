@@ -29,7 +29,7 @@ from ..system import jvm
 from . import atoms, policy
 from .job_state import YarnJobState
 from .pace import PieceRunner
-from .policy import Running
+from .policy import RunningTask
 
 OVERHEAD_SETTING, OVERHEAD_SECONDS = "mrhash.rebalance.overhead", 20
 NAME_PREFIX = "mrhash: "
@@ -71,7 +71,7 @@ class YarnPieceRunner(PieceRunner):
         self._job_id: str | None = None
         self._is_over, self._has_results = False, threading.Event()
 
-    def offer(self, estimate: Running) -> list[float] | None:
+    def offer(self, estimate: RunningTask) -> list[float] | None:
         now = time.monotonic()
         may_be_long = (
             self._port.is_length_unknown or (estimate.seconds_left or 0) > 2 * self._overhead

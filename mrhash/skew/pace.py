@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from ..engine.hooks import TaskProgress
 from ..packs.format import Pack
-from .policy import Running
+from .policy import RunningTask
 
 # The clock is read after this many records, or after each one while they are slower than this.
 STRIDE, SLOW_SECONDS = 64, 1e-3
@@ -29,7 +29,7 @@ class PieceRunner(Protocol):
     poll_seconds: float
     window_seconds: float  # the task's speed is taken over one or two of these
 
-    def offer(self, estimate: Running) -> list[float] | None:
+    def offer(self, estimate: RunningTask) -> list[float] | None:
         """Report an estimate. If the task should stop now, return the shares for its pieces."""
 
     def refuse(self, reason: str) -> None:
@@ -96,7 +96,7 @@ class SpeedGate:
         self.shares = shares
         return True
 
-    def _estimate(self, now: float, window: float) -> Running:
+    def _estimate(self, now: float, window: float) -> RunningTask:
         """Estimate the time left from the recent speed, so that expensive records show soon."""
         done, left, is_divisible, is_compressed = self.progress
         scan_seconds = left * (1 + is_compressed) / SCAN_BYTES_PER_SECOND
@@ -106,4 +106,4 @@ class SpeedGate:
         then, done_then = self._marks[0]
         is_known = len(self._marks) > 1 and done > done_then
         seconds_left = left * (now - then) / (done - done_then) if is_known else None
-        return Running(None, seconds_left, scan_seconds, is_divisible)
+        return RunningTask(None, seconds_left, scan_seconds, is_divisible)

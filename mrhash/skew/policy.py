@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 
-class Running(NamedTuple):
+class RunningTask(NamedTuple):
     """A task that holds a slot."""
 
     name: Hashable
@@ -19,7 +19,7 @@ class SplitDecision(NamedTuple):
 
 
 def choose(
-    running: Sequence[Running], idle: int, waiting: int, overhead: float
+    running: Sequence[RunningTask], idle: int, waiting: int, overhead: float
 ) -> SplitDecision | None:
     """Return the task to split and its shares, or None. Pieces take `overhead` seconds to start.
 

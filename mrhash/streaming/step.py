@@ -9,7 +9,7 @@ from ..model.job import Job
 from ..model.plan import Plan
 from ..model.spec import TaskSpec
 from ..model.split import Split
-from ..plan.steps import Site
+from ..plan.steps import StepSite
 from ..task.steps import SplitGoal, Step
 from . import input_files
 from .command_line import CommandLine
@@ -27,7 +27,7 @@ class StreamStep(mrjob.step.MRStep, Step):
         self._job, self._command, self._config = job, command, config
         super().__init__(mapper=self.run_task, reducer=self.run_task if config.shuffles else None)
 
-    def plan(self, site: Site) -> Plan:
+    def plan(self, site: StepSite) -> Plan:
         config = self._config
         if reason := site.obstacle or reason_for_stock(self._command, config, site.is_hadoop):
             if not site.is_hadoop:

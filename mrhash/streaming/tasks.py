@@ -19,9 +19,9 @@ from ..columns.rows import line_bounds, make_rows, number_keys, with_column
 from ..engine import reporter
 from ..engine.combine import kernels, spill
 from ..engine.combine.groups import decodable_slices
-from ..engine.combine.table import Table
+from ..engine.combine.table import CombiningTable
 from ..engine.encode.codecs import Codec
-from ..engine.map.sender import Sender
+from ..engine.map.sender import PackSender
 from ..engine.ports import Port
 from ..io import reading
 from ..model.spec import TaskSpec
@@ -69,7 +69,7 @@ class StreamTask:
     def _pack(self, blocks: Iterator[bytes]) -> None:
         """Count the lines in the blocks, and send each distinct one to its partition."""
         sender, rule = (
-            Sender(self._spec, self._port, self._codec, LINE_COPIES),
+            PackSender(self._spec, self._port, self._codec, LINE_COPIES),
             key_rule(self._config, "map"),
         )
         assign: partition.Partitioner = partition.PARTITIONERS["hadoop"]
@@ -89,7 +89,7 @@ class StreamTask:
                 for some in arrays.in_batches(combined, self._spec.table_bytes // 8):
                     sender.send(some, lambda keys, _, number=number: np.full(len(keys), number))  # type: ignore[misc]
 
-        table = Table(self._codec, kernels.repeats, self._spec.table_bytes * 3 // 4, send)
+        table = CombiningTable(self._codec, kernels.repeats, self._spec.table_bytes * 3 // 4, send)
         with closing(blocks):  # type: ignore[type-var]
             for block in blocks:
                 starts, ends = line_bounds(block)
@@ -114,7 +114,9 @@ class StreamTask:
     def _reduced(self) -> Iterator[bytes]:
         """Sort the packs that arrive, and return the output of the user's reducer."""
         runs = self._runs()
-        table = Table(self._codec, kernels.repeats, self._spec.table_bytes, runs.spill, eager=True)
+        table = CombiningTable(
+            self._codec, kernels.repeats, self._spec.table_bytes, runs.spill, eager=True
+        )
         for pack in self._port.receive():
             assert isinstance(pack, Pack)
             table.add_rows(self._sortable(pack.rows))
@@ -133,8 +135,8 @@ class StreamTask:
         blocks = (block for block in program.run(self._as_input(ordered)) if not is_empty)
         return as_output(self._config, blocks, "reduce")
 
-    def _runs(self) -> spill.Runs:
-        return spill.Runs.for_task(self._codec, self._spec, self._port.spill_dir)
+    def _runs(self) -> spill.SpilledRuns:
+        return spill.SpilledRuns.for_task(self._codec, self._spec, self._port.spill_dir)
 
     def _sortable(self, rows: pa.Table) -> pa.Table:
         """Return the rows with keys whose byte order is the order that the command asks for."""

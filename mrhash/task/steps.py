@@ -8,7 +8,7 @@ from ..model.plan import Plan
 from ..model.spec import TaskSpec
 from ..model.split import Split
 from ..plan import steps as planning
-from ..plan.steps import Site
+from ..plan.steps import StepSite
 from ..step import extras, may_be_cut_anyhow
 lazy from ..engine.join import joining
 lazy from ..engine.map.mapper import MapTask
@@ -35,7 +35,7 @@ class Step(Protocol):
     is_command: bool = False  # whether it runs executables, which Hadoop can do without mrhash
     keeps_prints: bool = False  # whether what the job prints in a task is part of its output
 
-    def plan(self, site: Site) -> Plan:
+    def plan(self, site: StepSite) -> Plan:
         """Choose how the step will run at a site."""
 
     def splits(self, paths: list[str], goal: SplitGoal, /) -> list[list[Split]]:
@@ -55,7 +55,7 @@ class JobStep(Step):
         self.takes_batches = extras(self._declared).takes_batches
         self.may_be_cut_anyhow = may_be_cut_anyhow(self._declared)
 
-    def plan(self, site: Site) -> Plan:
+    def plan(self, site: StepSite) -> Plan:
         return planning.plan_job_step(self._job, self._step_num, site, planning.job_model)
 
     def splits(self, paths: list[str], goal: SplitGoal, /) -> list[list[Split]]:
@@ -78,7 +78,7 @@ class JoinStep(JobStep):
 
     keeps_prints = False
 
-    def plan(self, site: Site) -> Plan:
+    def plan(self, site: StepSite) -> Plan:
         return planning.plan_job_step(self._job, self._step_num, site, planning.join_model)
 
     def run_task(self, role: str, spec: TaskSpec, port: Port) -> None:
@@ -95,7 +95,7 @@ def step_of(job: Job, step_num: int) -> Step:
     return (JoinStep if extras(declared).join else JobStep)(job, step_num)
 
 
-def plan_step(job: Job, step_num: int, site: Site) -> Plan:
+def plan_step(job: Job, step_num: int, site: StepSite) -> Plan:
     """Return a step's own plan, with the site's settings that apply to every kind of step."""
     plan = step_of(job, step_num).plan(site)
     return replace(plan, reducers=site.reducers_set(), reverses_values=site.side == "reversed")

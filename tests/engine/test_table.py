@@ -9,7 +9,7 @@ from mrjob.protocol import StandardJSONProtocol
 
 from mrhash.columns.rows import make_rows
 from mrhash.engine.combine import kernels, sorting, spill, tally
-from mrhash.engine.combine.table import Table
+from mrhash.engine.combine.table import CombiningTable
 from tests.engine.test_codecs import codec_of
 
 CODEC = codec_of(StandardJSONProtocol)
@@ -29,7 +29,7 @@ def test_tallied_keys_are_counted_exactly(budget, monkeypatch):
     monkeypatch.setattr(tally, "OFFERS_PER_SLOT", 0.01)
     stems = ["", "\0", *("x" * size for size in (11, 12, 27, 28, 59, 60))]
     chance, flushed, expected = random.Random(1), [], Counter()
-    table = Table(CODEC, kernels.total, budget, flushed.append)
+    table = CombiningTable(CODEC, kernels.total, budget, flushed.append)
     for batch in range(30):
         numbers = (int(chance.paretovariate(0.2)) for _ in range(chance.choice([9, 5000])))
         keys = [chance.choice(stems) + str(n)[1:] for n in numbers]
@@ -49,7 +49,7 @@ def test_combining_pauses_on_distinct_keys_and_resumes_on_repeats():
         calls.append(len(rows))
         return kernels.total(rows)
 
-    table = Table(CODEC, kernel, 10_000, flushed.append)
+    table = CombiningTable(CODEC, kernel, 10_000, flushed.append)
     for batch in range(18):
         table.add_columns(pa.array(range(batch * 200, batch * 200 + 200)), ONE)
     assert (len(flushed), len(calls), table.pauses) == (18, 2, 2)
@@ -61,7 +61,7 @@ def test_combining_pauses_on_distinct_keys_and_resumes_on_repeats():
 
 
 def test_an_eager_table_folds_rows_as_they_arrive():
-    table = Table(CODEC, kernels.total, 1 << 30, pytest.fail, eager=True)
+    table = CombiningTable(CODEC, kernels.total, 1 << 30, pytest.fail, eager=True)
     for _ in range(20):
         table.add_rows(make_rows(pa.array(range(20_000)), pa.array([1] * 20_000)))
     assert len(table.drain()) <= 3 * 20_000
@@ -80,7 +80,7 @@ def test_the_sum_kernel_declines_what_could_overflow(values):
 def test_runs_merge_in_key_order_and_then_in_order_of_arrival(runs, by_value, fan_in):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(spill, "FAN_IN", fan_in)
-        spilled = spill.Runs(CODEC, by_value, budget=1 << 20, folder=None)
+        spilled = spill.SpilledRuns(CODEC, by_value, budget=1 << 20, folder=None)
         spilled._slice_bytes = 100
         for run in runs:
             spilled.spill(make_rows(*map(pa.array, zip(*run))))

@@ -54,7 +54,7 @@ def test_every_member_is_read(name):
     texts = [b"first\n", b"", random.Random(0).randbytes(200_000) + b"ab" * 400_000, b"z"]
     stored = b"".join(map(WRITERS[name], texts))
     assert decoded(stored, name) == b"".join(texts)
-    assert compression.head(io.BytesIO(stored), name, 4) == b"firs"
+    assert next(compression.decode(io.BytesIO(stored), name))[:4] == b"firs"
     assert decoded(b"", name) == b""
 
 

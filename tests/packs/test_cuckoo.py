@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from mrhash.columns.keys import hashes as key_hashes
 from mrhash.packs import cuckoo
-from mrhash.packs.cuckoo import Index
+from mrhash.packs.cuckoo import CuckooIndex
 
 
 def keys_of(numbers):
@@ -19,20 +19,20 @@ def keys_of(numbers):
 def test_keys_are_found_and_others_not_however_hashes_collide(count, hash_range, offset):
     keys = keys_of(range(2 * count))
     hashes = (key_hashes(keys).astype(np.int64) % hash_range).astype(np.uint32)
-    index = Index.build(hashes[:count], offset)
+    index = CuckooIndex.build(hashes[:count], offset)
     assert index.probe(hashes, keys, keys[:count]).tolist() == [*range(count), *[-1] * count]
 
 
 def test_the_table_is_about_95_percent_full():
     hashes = key_hashes(keys_of(range(300_000)))
-    index = Index.build(hashes[hashes % 3 == 1])  # as one partition's hashes are
+    index = CuckooIndex.build(hashes[hashes % 3 == 1])  # as one partition's hashes are
     assert 0.94 < np.count_nonzero(index.tags) / len(index.tags) <= 0.95
     assert len(index.stash) <= cuckoo.LARGEST_STASH
 
 
 def test_identical_hashes_do_not_make_it_grow_without_end():
     keys, hashes = keys_of(range(20_000)), np.full(20_000, 7, np.uint32)
-    index = Index.build(hashes)
+    index = CuckooIndex.build(hashes)
     assert len(index.tags) < 1.3 * len(keys)
     assert index.probe(hashes, keys, keys).tolist() == list(range(len(keys)))
 
@@ -40,9 +40,11 @@ def test_identical_hashes_do_not_make_it_grow_without_end():
 def test_it_is_probed_where_it_lies_in_a_mapped_file(tmp_path):
     keys = keys_of(range(1000))
     hashes = key_hashes(keys) % 100
-    (tmp_path / "index").write_bytes(Index.build(hashes, offset=5).to_bytes())
+    (tmp_path / "index").write_bytes(CuckooIndex.build(hashes, offset=5).to_bytes())
     with open(tmp_path / "index", "rb") as file:
-        index = Index.from_buffer(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
+        index = CuckooIndex.from_buffer(
+            memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        )
     assert not index.tags.flags.owndata and len(index.stash)
     assert index.probe(hashes, keys, keys).tolist() == list(range(1000))
 
@@ -51,7 +53,7 @@ def test_it_is_probed_where_it_lies_in_a_mapped_file(tmp_path):
 def test_the_documented_arithmetic_finds_every_key(offset):
     """A reader written from docs/packs.md alone."""
     hashes = key_hashes(keys_of(range(500)))
-    content = Index.build(hashes, offset).to_bytes()
+    content = CuckooIndex.build(hashes, offset).to_bytes()
 
     def word(at):
         return int.from_bytes(content[at : at + 4], "little")

@@ -15,12 +15,12 @@ from hypothesis import strategies as st
 
 from mrhash.errors import PackError
 from mrhash.packs import framing
-from mrhash.packs.cuckoo import Index
+from mrhash.packs.cuckoo import CuckooIndex
 from mrhash.packs.format import CHECKSUM_BYTES, HEADER, Pack
 
 KEYS = pa.array([b"a", b"bb", b""])
 ROWS = pa.table({"key": KEYS.dictionary_encode(), "value": [1, 2, None], "count": np.ones(3, int)})
-PACK = Pack(0, 0, 0, ROWS, key_index=Index.build(np.arange(3, dtype=np.uint32)))
+PACK = Pack(0, 0, 0, ROWS, key_index=CuckooIndex.build(np.arange(3, dtype=np.uint32)))
 CHECKED = PACK.to_bytes()[CHECKSUM_BYTES:]
 EXTREMES = [b"\0\0\0\0", b"\xff\xff\xff\x7f", b"\xff\xff\xff\xff", b"\1", b"\x80"]
 

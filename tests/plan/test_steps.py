@@ -3,11 +3,11 @@ from mrjob.compat import jobconf_from_env
 from mrjob.protocol import PickleProtocol
 
 from mrhash import MRJob, folds
-from mrhash.plan.steps import Site, describe
+from mrhash.plan.steps import StepSite, describe
 from mrhash.task.steps import plan_step
 from tests.jobs.pieces import Words, first, largest, listed, summed
 
-LOCAL, HADOOP = Site(is_hadoop=False), Site(is_hadoop=True)
+LOCAL, HADOOP = StepSite(is_hadoop=False), StepSite(is_hadoop=True)
 
 
 def anything(self, _, line):
@@ -68,7 +68,7 @@ def test_on_hadoop_any_sum_of_integers_is_folded():
     ],
 )
 def test_settings_that_change_the_shuffle_run_the_stock_way(name):
-    assert describe(plan(Site(True, {name: "2"}))) == f"stock: {name} is set"
+    assert describe(plan(StepSite(True, {name: "2"}))) == f"stock: {name} is set"
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_settings_that_change_the_shuffle_run_the_stock_way(name):
     ],
 )
 def test_other_settings_do_not(name):
-    assert plan(Site(True, {name: "2"})).model == "group"
+    assert plan(StepSite(True, {name: "2"})).model == "group"
 
 
 def test_unchanged_jobs_keep_stocks_partitioning():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mrhash.model.record import Run, StepRecord, TaskRecord
+from mrhash.model.record import RunRecord, StepRecord, TaskRecord
 from mrhash.report import page
 from tests.helpers import JOBS, cli, run
 
@@ -61,7 +61,7 @@ def many_tasks(count=5000, slots=200):
         size = int(chance.lognormvariate(18, 0.4))
         tasks.append(TaskRecord(role, number, free[0], free[0] + size / 1e7, size))
         free[0] = tasks[-1].ended + 0.5
-    return Run("many tasks", max(free), [StepRecord("group: an example", 0, tasks=tasks)])
+    return RunRecord("many tasks", max(free), [StepRecord("group: an example", 0, tasks=tasks)])
 
 
 def test_a_comparison_of_five_tasks_keeps_markup_as_text(tmp_path):

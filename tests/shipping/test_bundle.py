@@ -13,7 +13,7 @@ from mrhash.errors import MRHashError
 from mrhash.shipping import libraries
 from mrhash.shipping.choice import BundleSelector
 from mrhash.shipping.imports import ImportFinder
-from mrhash.shipping.target import Target
+from mrhash.shipping.target import NodeKind
 from tests.helpers import cli, node_python, run
 
 ELF_MACHINES = {62: "x86_64", 183: "aarch64"}
@@ -74,12 +74,12 @@ def test_a_bundle_for_graviton_has_only_its_binaries_and_says_so_here(tmp_path):
 
     if os.uname().machine != "aarch64":
         done = subprocess.run([node_python(), env, "-m", "mrhash"], capture_output=True)
-        assert str(Target.from_status(done.returncode)) == "Python 3.9 on x86_64"
+        assert str(NodeKind.from_status(done.returncode)) == "Python 3.9 on x86_64"
         assert b"for Python 3.15 on aarch64" in done.stderr
         assert b"--python-version 3.9 --platform x86_64" in done.stderr
 
 
-def shipment(tmp_path, source, needs_engine=False, target=Target(9, "x86_64"), **opts):  # noqa: B008
+def shipment(tmp_path, source, needs_engine=False, target=NodeKind(9, "x86_64"), **opts):  # noqa: B008
     (tmp_path / "job.py").write_text(source)
     (finder := ImportFinder({})).add_script(tmp_path / "job.py")
     return BundleSelector(defaultdict(lambda: None, opts), "", target).shipment(
@@ -116,7 +116,7 @@ def test_without_a_network_an_unchanged_job_still_runs(tmp_path, monkeypatch):
     monkeypatch.setattr("rattler.solve", offline)
     monkeypatch.setattr("mrhash.shipping.libraries.Libraries.gather", lambda *_: None)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    assert not shipment(tmp_path, "", target=Target.here()).obstacle
+    assert not shipment(tmp_path, "", target=NodeKind.here()).obstacle
     archive, obstacle = shipment(tmp_path, "")
     assert "cannot be had from conda-forge (no route)" in obstacle
     with pytest.raises(MRHashError, match="pass --environment FILE"):

@@ -6,7 +6,7 @@ import pytest
 
 from mrhash.engine.ports import RecordPort
 from mrhash.skew import job_state, on_yarn
-from mrhash.skew.policy import Running
+from mrhash.skew.policy import RunningTask
 
 
 @pytest.mark.parametrize(
@@ -33,4 +33,4 @@ def test_room_is_left_for_a_second_attempt_and_for_a_task_that_has_proved_long(
     runner = on_yarn.YarnPieceRunner(
         "mapper", 1 << 40, io.BytesIO(), RecordPort(io.BytesIO(), io.BytesIO())
     )
-    assert len(runner.offer(Running(None, 3000)) or []) == pieces
+    assert len(runner.offer(RunningTask(None, 3000)) or []) == pieces

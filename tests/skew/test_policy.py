@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.simulation import CASES, simulate
-from mrhash.skew.policy import Running, choose
+from mrhash.skew.policy import RunningTask, choose
 
-LONG = [Running("a", 100), Running("b", 500), Running("c", None)]
+LONG = [RunningTask("a", 100), RunningTask("b", 500), RunningTask("c", None)]
 
 
 def test_it_takes_the_longest_or_the_next_if_that_cannot_stop():
@@ -18,8 +18,8 @@ def test_it_takes_the_longest_or_the_next_if_that_cannot_stop():
     [
         (LONG, 0, 0),
         (LONG, 3, 1),
-        ([Running("a", 40)], 3, 0),
-        ([Running("a", 59, scan_seconds=10)], 3, 0),
+        ([RunningTask("a", 40)], 3, 0),
+        ([RunningTask("a", 59, scan_seconds=10)], 3, 0),
         (LONG[2:], 3, 0),
     ],
     ids=["no idle slot", "a task waits", "twice the overhead", "a costly scan", "no estimate"],
@@ -38,7 +38,9 @@ def test_a_slot_that_is_free_later_gets_less():
     st.lists(st.floats(0.1, 1e5), min_size=1, max_size=9), st.integers(1, 999), st.floats(0.1, 99)
 )
 def test_the_shares_make_a_whole_and_none_is_less_than_its_cost(seconds, idle, overhead):
-    if decision := choose([Running(n, left) for n, left in enumerate(seconds)], idle, 0, overhead):
+    if decision := choose(
+        [RunningTask(n, left) for n, left in enumerate(seconds)], idle, 0, overhead
+    ):
         assert sum(decision.shares) == pytest.approx(1, abs=1e-5)
         assert min(decision.shares) * max(seconds) >= overhead * 0.99
 

@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 from mrhash.errors import FileError
-from mrhash.io import archives
-from mrhash.system import locales
+from mrhash.system import archives, locales
 from tests.helpers import cli, run
 
 PLAIN = {name: text for name, text in os.environ.items() if not name.startswith(("LC_", "LANG"))}

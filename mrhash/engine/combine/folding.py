@@ -28,7 +28,7 @@ LEAST_ROWS_TO_FOLD = 4
 STATE_ALLOWANCE_BYTES = 64 << 10
 
 
-class Folder:
+class FoldRunner:
     """Runs one job's fold over rows, to shrink them in a table or to write the results."""
 
     def __init__(self, fold: FoldSpec, codec: Codec) -> None:

@@ -38,10 +38,10 @@ def call_for_each_key(
     reducer: Callable[[Any, Iterator[Any]], Any], tables: Iterable[pa.Table], codec: Codec
 ) -> Iterator[Any]:
     """Return the pairs that `reducer` yields for some sorted rows."""
-    return pairs_from(reducer, Groups(tables, codec))
+    return pairs_from(reducer, KeyGroups(tables, codec))
 
 
-class Groups:
+class KeyGroups:
     """Yields each key with its values, and knows at which row the latest key starts.
 
     As in mrjob, neighbouring keys that are equal once decoded, such as 1 and 1.0, are one key.

@@ -54,7 +54,7 @@ class Spool:
         self._file.close()
 
 
-class Runs:
+class SpilledRuns:
     """Spills rows to disk as sorted runs, and merges them at the end."""
 
     def __init__(
@@ -68,7 +68,7 @@ class Runs:
         self._runs: list[list[Place]] = []
 
     @classmethod
-    def for_task(cls, codec: Codec, spec: TaskSpec, folder: str | None) -> Runs:
+    def for_task(cls, codec: Codec, spec: TaskSpec, folder: str | None) -> SpilledRuns:
         return cls(
             codec, spec.plan.sort_values, spec.table_bytes, folder, spec.plan.reverses_values
         )

@@ -46,7 +46,7 @@ def _has_large(keys: pa.Array) -> bool:
     return bool(sizes.max() > arrays.LARGE_BYTES)
 
 
-class Table:
+class CombiningTable:
     """Holds rows in order of arrival, and passes them all to `overflow` if they cannot fit."""
 
     def __init__(

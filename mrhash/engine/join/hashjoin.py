@@ -21,7 +21,7 @@ from ...columns import arrays, order
 from ...columns.keys import hashes as key_hashes
 from ...packs.format import Pack
 from ..combine.spill import Place, Spool
-from .indexed import OUTPUT_BYTES, Indexed, LoneRows, Matches
+from .indexed import OUTPUT_BYTES, IndexedTable, LoneRows, Matches
 
 # Probing each pack's own index costs a probe per pack for every row. Above this many packs, one
 # index is built over all of them.
@@ -56,7 +56,7 @@ class HashJoin:
             if pack.key_index is None or len(first) > MOST_PACKS_PROBED:
                 return self.of_rows(map(plain_rows, chain(first, primary)), other)
         self.counters["indexes probed in their packs"] += len(first)
-        return self._probe([Indexed.of_pack(pack) for pack in first], other)
+        return self._probe([IndexedTable.of_pack(pack) for pack in first], other)
 
     def of_rows(
         self, primary: Iterable[pa.Table], other: Iterable[pa.Table], depth: int = 0
@@ -88,13 +88,13 @@ class HashJoin:
                 return held, False
         return held, True
 
-    def _index(self, held: list[pa.Table]) -> list[Indexed]:
+    def _index(self, held: list[pa.Table]) -> list[IndexedTable]:
         if not any(map(len, held)):
             return []
         self.counters["indexes built in the joining task"] += 1
         rows = arrays.concat(held)
         pa.default_memory_pool().release_unused()
-        return [Indexed.build(rows)]
+        return [IndexedTable.build(rows)]
 
     def _scatter(self, tables: Iterable[pa.Table], depth: int, spool: Spool) -> list[list[Place]]:
         pieces: list[list[Place]] = [[] for _ in range(1 << PIECE_BITS)]
@@ -117,7 +117,7 @@ class HashJoin:
 
     def _probe(
         self,
-        primary: list[Indexed],
+        primary: list[IndexedTable],
         other: Iterable[pa.Table],
         earlier: dict[int, np.ndarray] | None = None,
         is_last: bool = True,

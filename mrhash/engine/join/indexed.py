@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ...columns import arrays, order
 from ...columns.keys import MIXERS, leaders, numbered_by
-from ...packs.cuckoo import Index
+from ...packs.cuckoo import CuckooIndex
 from ...packs.format import Pack
 
 OUTPUT_BYTES = 1 << 20  # matches are yielded in batches of about this size
@@ -25,10 +25,10 @@ class Matches(NamedTuple):
     other: pa.Array | None
 
 
-class Indexed:
+class IndexedTable:
     """Rows of the primary table, with each key once and an index over the keys."""
 
-    def __init__(self, keys: pa.DictionaryArray, values: pa.Array, index: Index) -> None:
+    def __init__(self, keys: pa.DictionaryArray, values: pa.Array, index: CuckooIndex) -> None:
         """Take rows that are grouped by key, with the keys numbered in that order."""
         self.keys, self.values, self.index = keys, values, index
         self._distinct = keys.dictionary
@@ -38,7 +38,7 @@ class Indexed:
         self._is_matched = np.zeros(len(keys.dictionary), bool)
 
     @classmethod
-    def build(cls, rows: pa.Table, offset: int = 0) -> Indexed:
+    def build(cls, rows: pa.Table, offset: int = 0) -> IndexedTable:
         values, hashes = arrays.whole(rows["value"]), rows["hash"].to_numpy()
         distinct, key_of_row = _number(arrays.whole(rows["key"]), hashes)
         if len(distinct) < len(rows):
@@ -49,10 +49,10 @@ class Indexed:
         if distinct.null_count:  # they all have one hash, which would fill the stash
             hashes = np.where(distinct.is_valid().to_numpy(False), hashes, _noise(len(hashes)))
         keys = pa.DictionaryArray.from_arrays(key_of_row, distinct, safe=False)
-        return cls(keys, values, Index.build(hashes, offset))
+        return cls(keys, values, CuckooIndex.build(hashes, offset))
 
     @classmethod
-    def of_pack(cls, pack: Pack) -> Indexed:
+    def of_pack(cls, pack: Pack) -> IndexedTable:
         assert pack.key_index
         return cls(arrays.whole(pack.rows["key"]), arrays.whole(pack.rows["value"]), pack.key_index)
 

@@ -22,7 +22,7 @@ from ..counters import batched_counters
 from ..map.mapper import call_mapper_split
 from ..ports import Port
 from .hashjoin import HashJoin, WantedRows, hashed_rows
-from .indexed import Indexed, Matches
+from .indexed import IndexedTable, Matches
 
 
 class Router(Protocol):
@@ -112,7 +112,7 @@ def _send(
 
 
 def _with_index(pack: Pack) -> Pack:
-    built = Indexed.build(pack.rows, offset=pack.mapper)
+    built = IndexedTable.build(pack.rows, offset=pack.mapper)
     rows = pa.table({"key": built.keys, "value": built.values})
     return pack._replace(rows=rows, key_index=built.index)
 

@@ -3,7 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 
-from ...io.reading import gathered, is_compressed
+from ...io.compression import is_compressed
+from ...io.reading import gathered
 from ..hooks import TaskProgress
 from ..ports import InputSource, Port
 

@@ -16,16 +16,16 @@ from ...step import InputSplit, extras
 from .. import reporter
 from ..collect import Collector, LineWriter, Sink
 from ..combine import kernels, spill
-from ..combine.folding import Folder
+from ..combine.folding import FoldRunner
 from ..combine.groups import call_for_each_key, pairs_from
-from ..combine.table import Table, plain_kernel
+from ..combine.table import CombiningTable, plain_kernel
 from ..encode.codecs import Codec, protocol_of
 from ..encode.protocols import StepCodecs
 from ..hooks import Supervisor
 from ..ports import InputSource, Port
 from ..streams import collecting
 from .feed import BlockFeed
-from .sender import Sender
+from .sender import PackSender
 
 type NamedBlocks = Iterator[tuple[bytes, str]]
 type Emit = Callable[[pa.Table], None]
@@ -94,7 +94,7 @@ class MapTask:
         if not (plan.shuffles and self.port.partitions):
             yield LineWriter(self.codecs.output("mapper"), self.port.output)
             return
-        sender = Sender(self.spec, self.port, self.codecs.into("reducer"))
+        sender = PackSender(self.spec, self.port, self.codecs.into("reducer"))
         opened = self.table if plan.combiner == "none" else self._table_with_combiner
         with opened(sender.send) as table:
             yield table
@@ -102,19 +102,19 @@ class MapTask:
             sender.reach_every_reducer()
         sender.report(self.job.stderr)
 
-    def table(self, emit: Emit) -> AbstractContextManager[Table]:
+    def table(self, emit: Emit) -> AbstractContextManager[CombiningTable]:
         """Open a table for the mapper's pairs. It passes its rows to `emit` whenever it is full."""
         plan = self.spec.plan
         codec = self.codecs.into("reducer" if plan.combiner == "none" else "combiner")
         if plan.model == "fold":
-            fold_runner = Folder(self.step.fold, codec)
+            fold_runner = FoldRunner(self.step.fold, codec)
             fold_runner.keeps_states = fold_runner.can_merge and self.port.carries_states
             return _table(self.job, codec, fold_runner.combine, self.spec.table_bytes, emit)
         kernel = plain_kernel(plan.map_kernel, codec)
         return _table(self.job, codec, kernel, self.spec.table_bytes, emit)
 
     @contextmanager
-    def _table_with_combiner(self, emit: Emit) -> Iterator[Table]:
+    def _table_with_combiner(self, emit: Emit) -> Iterator[CombiningTable]:
         """Open a table that empties through the job's combiner, whose keys go into a second one.
 
         As in mrjob, the combiner has its own instance of the job, and is called once for each key
@@ -123,7 +123,7 @@ class MapTask:
         job, spec = self.job, self.spec
         plan, budget = spec.plan, spec.table_bytes // 2
         before, after = self.codecs.into("combiner"), self.codecs.into("reducer")
-        runs = spill.Runs(
+        runs = spill.SpilledRuns(
             before, plan.sort_values, budget, self.port.spill_dir, plan.reverses_values
         )
 
@@ -144,7 +144,9 @@ class MapTask:
             (emit if is_combined(rows) else runs.spill)(rows)
 
         budget_before = spec.table_bytes if plan.combiner == "kernel" else budget
-        table = Table(before, plain_kernel(plan.map_kernel, before), budget_before, overflow)
+        table = CombiningTable(
+            before, plain_kernel(plan.map_kernel, before), budget_before, overflow
+        )
         yield table
         table.settle()
         reporter.count(job.stderr, "pauses in combining", table.pauses)
@@ -180,8 +182,8 @@ def call_mapper_split(step: Any, source: InputSource, spec: TaskSpec) -> Iterato
 @contextmanager
 def _table(
     job: Job, codec: Codec, kernel: kernels.Kernel, budget: int, emit: Emit
-) -> Iterator[Table]:
-    table = Table(codec, kernel, budget, emit)
+) -> Iterator[CombiningTable]:
+    table = CombiningTable(codec, kernel, budget, emit)
     yield table
     table.flush()
     reporter.count(job.stderr, "pauses in combining", table.pauses)

@@ -21,7 +21,7 @@ from ..ports import Port
 COPIES = 6
 
 
-class Sender:
+class PackSender:
     def __init__(self, spec: TaskSpec, port: Port, codec: Codec, copies: int = COPIES) -> None:
         self.packs = self.rows = 0
         self.port, self._codec = port, codec

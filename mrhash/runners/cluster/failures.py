@@ -5,11 +5,12 @@ import re
 import signal
 from collections.abc import Callable, Iterable
 
-from ...engine.reporter import FAILURE_PREFIX, Failure
+from ...engine.reporter import FAILURE_PREFIX, TaskFailure
 from ...errors import FileError, SplitError
-from ...io.reading import is_compressed, read_split
+from ...io.compression import is_compressed
+from ...io.reading import read_split
 from ...model.plan import StockWayError
-from ...model.spec import Split
+from ...model.split import Split
 from ...system.signals import ENDINGS
 from .outcome import JobOutcome, task_statuses
 
@@ -87,7 +88,7 @@ def reason_to_repeat(statuses: set[int], cause: str | None) -> str | None:
 
 
 def _reported_failure(text: str) -> str | None:
-    failure = Failure.from_line(_line_with(FAILURE_PREFIX, text))
+    failure = TaskFailure.from_line(_line_with(FAILURE_PREFIX, text))
     return str(failure) if failure else None
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from ...engine.reporter import FAILURE_PREFIX, Failure
+from ...engine.reporter import FAILURE_PREFIX, TaskFailure
 from ...model.record import TaskRecord
 from ...shipping import node
 from ...system.hadoop_command import JVM_WARNING, LOG_LINE
@@ -69,7 +69,7 @@ class JobOutcome:
     job_id: str | None = None
     counters: dict[str, dict[str, int]] = field(default_factory=dict)  # all of them, or none
     statuses: set[int] = field(default_factory=set)  # with which tasks have failed
-    failure: Failure | None = None
+    failure: TaskFailure | None = None
     errors: list[str] = field(default_factory=list)
     tasks: list[TaskRecord] = field(default_factory=list)
     started: float | None = None
@@ -96,7 +96,7 @@ class JobOutcome:
             elif unread and line.startswith("\t"):
                 group = counters.setdefault(line[1:], {})
             elif FAILURE_PREFIX in line:
-                self.failure = self.failure or Failure.from_line(line)
+                self.failure = self.failure or TaskFailure.from_line(line)
             elif record := _log_record(line):
                 if announced := re.fullmatch(r"Counters: (\d+)", record[1]):
                     counters, unread = {}, int(announced[1])

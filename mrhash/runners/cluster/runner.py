@@ -17,10 +17,11 @@ from ...engine.ports import STAGED_FOLDER
 from ...errors import FileError, MRHashError
 from ...io import compression, listing, local_files, output
 from ...io.storage import ClusterStorage, StoredFile
-from ...model.spec import VARIABLE, Plan, TaskSpec
+from ...model.plan import Plan
+from ...model.spec import VARIABLE, TaskSpec
 from ...shipping.choice import BundleSelector, Shipment, given_python
 from ...task.steps import plan_step, step_of
-from ..base import RunnerBridge
+from ..base import Runner
 from . import settings, staging, task_script
 from .cluster import Cluster
 
@@ -30,7 +31,7 @@ BUNDLE_LINK = "mrhash-environment"
 type Counters = dict[str, dict[str, int]]
 
 
-class ClusterBridge(RunnerBridge):
+class ClusterRunner(Runner):
     """The base of the runners that submit steps to Hadoop Streaming."""
 
     is_cluster = True

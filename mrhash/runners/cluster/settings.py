@@ -6,7 +6,8 @@ from typing import NamedTuple
 from mrjob.compat import jobconf_from_dict
 
 from ...io.partfile import COMMITTER_SETTING, STANDARD_COMMITTER, speculation_setting
-from ...model.spec import COMBINED_SETTING, DEFAULT_MEMORY, MB, Plan
+from ...model.plan import Plan
+from ...model.spec import COMBINED_SETTING, DEFAULT_MEMORY, MB
 from ...plan import sizing
 from ...system.jvm import JVM_BYTES
 from .cluster import Cluster
@@ -163,7 +164,7 @@ def _share_container(
     users: dict[str, str],
     task_memory: int | None,
     ours: dict[str, str],
-) -> sizing.Container:
+) -> sizing.ContainerMemory:
     """Add the settings that make the JVM and Python both fit one container."""
     size_name, opts_name = f"mapreduce.{phase}.memory.mb", f"mapreduce.{phase}.java.opts"
     opts_names = (opts_name, "mapred.child.java.opts")
@@ -172,7 +173,7 @@ def _share_container(
     users_size = int(jobconf_from_dict(users, size_name) or 0)
     sort_mb = int(jobconf_from_dict(users, SORT_SETTING) or 0)
 
-    container = sizing.Container.share(
+    container = sizing.ContainerMemory.share(
         total=users_size if users_size > 0 else cluster.number(size_name),
         heap=sizing.heap_mb(users_opts),
         python=task_memory and max(task_memory // MB, 1),

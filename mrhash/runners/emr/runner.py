@@ -25,11 +25,11 @@ from ...model.job import Job
 from ...model.limits import OUR_OPT_NAMES
 from ...shipping import node
 from ...shipping.choice import BundleSelector
-from ...shipping.target import Target
+from ...shipping.target import NodeKind
 from ...system.signals import deferred_endings
 from ..cluster import failures
 from ..cluster.cluster import Cluster
-from ..cluster.runner import ClusterBridge
+from ..cluster.runner import ClusterRunner
 from . import access
 from .lifecycle import Lease, RunningCluster, attempt, end_when_idle, plain_runner
 from .logs import LOG_WAIT_SECONDS, StepLogs
@@ -50,7 +50,7 @@ class _NonTerminatingRunner(EMRJobRunner):
         super(EMRJobRunner, self).cleanup(mode)
 
 
-class EMRRunner(ClusterBridge, _NonTerminatingRunner):
+class EMRRunner(ClusterRunner, _NonTerminatingRunner):
     """Runs a job on a new, a pooled or a given EMR cluster."""
 
     OPT_NAMES = EMRJobRunner.OPT_NAMES | OUR_OPT_NAMES
@@ -119,7 +119,7 @@ class EMRRunner(ClusterBridge, _NonTerminatingRunner):
 
     def make_selector(self) -> BundleSelector:
         glibc = node.GLIBC_MINOR if self._release_is_at_least("7") else node.OLDER_GLIBC_MINOR
-        target = Target(SYSTEM_MINOR, self._workers.machine(), glibc)
+        target = NodeKind(SYSTEM_MINOR, self._workers.machine(), glibc)
         return BundleSelector(self._opts, "emr", target)
 
     def place_environment(self, path: str, is_named_by_hash: bool) -> str:
@@ -293,7 +293,7 @@ class EMRRunner(ClusterBridge, _NonTerminatingRunner):
         except StepFailedException:
             cause = attempt("read the tasks' logs", lambda: self._logs().cause_of_failure())
             reason = attempt("read the step's logs", self._reason_to_repeat, step_num, cause)
-            if reason and self.keep_files_whole(step_num, reason):
+            if reason and self.plan_second_run(step_num, reason):
                 return self._run_again(step_num)
             raise StepFailedException(cause, step_num, self._num_steps()) from None
         self._steps_done = step_num + 1

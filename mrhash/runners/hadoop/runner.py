@@ -29,12 +29,12 @@ from ...io.storage import StoredFile
 from ...model.job import Job
 from ...model.record import TaskRecord
 from ...shipping.choice import BundleSelector, given_python, mismatch
-from ...shipping.target import Target
+from ...shipping.target import NodeKind
 from ...system import watcher
 from ..cluster import failures, staging
 from ..cluster.cluster import Cluster, version_of_jar
 from ..cluster.outcome import JobOutcome, WrongNodes
-from ..cluster.runner import BUNDLE_LINK, ClusterBridge, Counters
+from ..cluster.runner import BUNDLE_LINK, ClusterRunner, Counters
 from . import environment
 from .claim import claiming
 from .client import JobClient
@@ -49,7 +49,7 @@ for name in ("mrjob.hadoop", "mrjob.bin"):
 LOCAL_FOLDER_SETTINGS = ("mapreduce.cluster.local.dir", "mapred.local.dir", "hadoop.tmp.dir")
 
 
-class HadoopRunner(ClusterBridge, HadoopJobRunner):
+class HadoopRunner(ClusterRunner, HadoopJobRunner):
     # In a streaming command, Hadoop itself resolves a plain path, on its default file system.
     PLAIN_PATHS_ARE_ON_CLUSTER = False
 
@@ -233,7 +233,7 @@ class HadoopRunner(ClusterBridge, HadoopJobRunner):
 
     def _adapt_to(self, wrong: WrongNodes) -> None:
         """Plan again for the nodes that a task has described."""
-        nodes = Target.from_status(wrong.status)
+        nodes = NodeKind.from_status(wrong.status)
         if not self.shipment:
             raise mismatch("is for other nodes", nodes, f"build {self._opts['environment']} with")
         self.selector.adapt(nodes)
@@ -316,7 +316,7 @@ class HadoopRunner(ClusterBridge, HadoopJobRunner):
             fetch_logs = self.client.task_logs if self._has_logs else None
             cause = failures.explain(outcome, self._on_disk, fetch_logs)
             if reason := failures.reason_to_repeat(outcome.statuses, cause):
-                must_repeat, cause = self.keep_files_whole(step_num, reason), cause or reason
+                must_repeat, cause = self.plan_second_run(step_num, reason), cause or reason
         if must_repeat:
             self._outcomes.pop()
             self.step_settings.pop(step_num, None)

@@ -23,7 +23,7 @@ from typing import NamedTuple, NoReturn
 
 from ...engine.reporter import PACKAGE_DIR
 from ...errors import MRHashError
-from ...shipping.entry import TASK_MODULE, Entry
+from ...shipping.entry import TASK_MODULE, JobEntry
 from ...system.signals import ENDINGS, heeded_endings
 
 # An interpreter and its libraries read these as they start, so a server suits only their values.
@@ -34,10 +34,10 @@ SERVE = (
 )
 
 
-class Request(NamedTuple):
+class ForkRequest(NamedTuple):
     """All that sets one task's process apart."""
 
-    entry: Entry
+    entry: JobEntry
     script: str
     args: list[str]
     cwd: str
@@ -49,7 +49,7 @@ class Fork(NamedTuple):
     """A task that a server has started. It leads a process group."""
 
     pid: int
-    server: Server
+    server: ForkServer
 
     def poll(self) -> int | None:
         """Return its exit status, or None while it runs."""
@@ -57,7 +57,7 @@ class Fork(NamedTuple):
         return self.server.statuses.get(self.pid)
 
 
-class Server:
+class ForkServer:
     """The launcher's end of a server."""
 
     def __init__(self, connection: Connection, pid: int) -> None:
@@ -65,7 +65,7 @@ class Server:
         self.variables = _start_up_variables()
         self._connection, self._pid = connection, pid
 
-    def start(self, request: Request) -> Fork:
+    def start(self, request: ForkRequest) -> Fork:
         with suppress(OSError):  # receiving then says that the server has gone
             self._connection.send(request)
         while (pid := self._receive()) is None:
@@ -105,7 +105,7 @@ class Server:
                 os.waitpid(self._pid, 0)
 
 
-_idle: list[Server] = []
+_idle: list[ForkServer] = []
 
 
 def _start_up_variables() -> dict[str, str]:
@@ -129,7 +129,7 @@ def fork_now() -> None:
     ours, theirs = Pipe()
     if pid := _fork():
         theirs.close()
-        _idle.append(Server(ours, pid))
+        _idle.append(ForkServer(ours, pid))
         return
     ours.close()
     os.closerange(3, theirs.fileno())
@@ -153,12 +153,12 @@ def prepare() -> None:
                 pass_fds=[theirs.fileno()],
                 process_group=0,
             )
-        process.returncode = 0  # `Server.close` waits for it instead
-        _idle.append(Server(ours, process.pid))
+        process.returncode = 0  # `ForkServer.close` waits for it instead
+        _idle.append(ForkServer(ours, process.pid))
 
 
 @contextmanager
-def borrowed() -> Iterator[Server]:
+def borrowed() -> Iterator[ForkServer]:
     """Lend a server. It is kept for the next step or job, unless the block fails."""
     server = None
     while not server:
@@ -220,7 +220,7 @@ def serve(connection: Connection) -> NoReturn:
     _be_task(request)
 
 
-def _next_task(connection: Connection, wake_up: int, running: set[int]) -> Request | None:
+def _next_task(connection: Connection, wake_up: int, running: set[int]) -> ForkRequest | None:
     """Handle what happens next. Only in a new fork does this return a request."""
     if wake_up in wait([wake_up, connection]):
         os.read(wake_up, 4096)
@@ -228,7 +228,7 @@ def _next_task(connection: Connection, wake_up: int, running: set[int]) -> Reque
             running.discard(ended[0])
             connection.send((ended[0], os.waitstatus_to_exitcode(ended[1])))
         return None
-    request: Request = connection.recv()
+    request: ForkRequest = connection.recv()
     try:
         pid = _fork()
     except OSError as error:
@@ -243,7 +243,7 @@ def _next_task(connection: Connection, wake_up: int, running: set[int]) -> Reque
     return None
 
 
-def _be_task(request: Request) -> NoReturn:
+def _be_task(request: ForkRequest) -> NoReturn:
     """Become what a new interpreter would be in the task's folder, and end as that would."""
     sys.stderr = sys.__stderr__ = open(  # type: ignore[misc]  # noqa: SIM115
         2, "w", buffering=1, errors="backslashreplace", closefd=False

@@ -11,10 +11,10 @@ from typing import Any
 
 from mrjob.util import save_current_environment, save_cwd, save_sys_path
 
-from ...engine.reporter import Failure
+from ...engine.reporter import TaskFailure
 from ...errors import MRHashError
 from ...model.job import releasing_jobs
-from ...shipping.entry import NO_ROOM_STATUS, Entry
+from ...shipping.entry import NO_ROOM_STATUS, JobEntry
 from ...system.processes import Process
 from . import forkserver
 
@@ -22,9 +22,9 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
-class Task:
+class LocalTask:
     job_class: Any
-    entry: Entry | None  # None on the inline runner
+    entry: JobEntry | None  # None on the inline runner
     script: str  # its name in the working folder
     args: list[str]
     command: list[str] | None  # set if the task needs a new interpreter
@@ -34,7 +34,7 @@ class Task:
     manifest_line: bytes | None  # names the file for a `mapper_raw`
 
 
-def run_inline(task: Task) -> None:
+def run_inline(task: LocalTask) -> None:
     """Run a task in this process. Exceptions come out as they are, and pdb works."""
     args = task.args
     if task.manifest_line:
@@ -48,17 +48,17 @@ def run_inline(task: Task) -> None:
                 task.job_class(args).sandbox(stderr=file).execute()
         except Exception as error:
             if not isinstance(error, MRHashError):
-                log.error("Failed %s:", Failure.of(error).where)
+                log.error("Failed %s:", TaskFailure.of(error).where)
             raise
 
 
-def start_process(task: Task, server: forkserver.Server | None) -> Process:
+def start_process(task: LocalTask, server: forkserver.ForkServer | None) -> Process:
     """Start a task as a fork of the server or, if it has a command, as a new interpreter."""
     Path(task.log_path).touch()  # even a task that is killed at once has a log to read
     if not task.command:
         assert server and task.entry
         return server.start(
-            forkserver.Request(
+            forkserver.ForkRequest(
                 task.entry, task.script, task.args, task.cwd, task.env, task.log_path
             )
         )
@@ -74,7 +74,7 @@ def start_process(task: Task, server: forkserver.Server | None) -> Process:
             raise MRHashError(f"cannot start {task.command[0]}: {error.strerror}") from None
 
 
-def ending(task: Task, status: int) -> str:
+def ending(task: LocalTask, status: int) -> str:
     """Return why a task ended, for when its log does not say."""
     if status == NO_ROOM_STATUS:
         return f"no space left on the device that holds {task.log_path}"

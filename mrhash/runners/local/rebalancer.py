@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...skew import policy
 from ...skew.on_machine import Mailbox
-from ...skew.policy import Running
+from ...skew.policy import RunningTask
 
 log = logging.getLogger(__name__)
 
@@ -106,13 +106,13 @@ class Rebalancer:
             self._asked[decision.name] = time.monotonic()
             self._mailbox(decision.name).send("stop", decision.shares)
 
-    def _estimate(self, number: int) -> Running:
+    def _estimate(self, number: int) -> RunningTask:
         if not (message := self._mailbox(number).read("estimate")):
-            return Running(number, None)
+            return RunningTask(number, None)
         made, seconds_left, scan_seconds, can_stop = message
         if time.time() - made > SILENT_SECONDS + seconds_left:
-            return Running(number, None)
+            return RunningTask(number, None)
         is_free = number not in self._asked and number not in self._answered
-        return Running(
+        return RunningTask(
             number, max(seconds_left - (time.time() - made), 0), scan_seconds, can_stop and is_free
         )

@@ -21,16 +21,17 @@ from mrjob.local import LocalMRJobRunner, _TaskFailedException
 from mrjob.step import StepFailedException
 
 from ...errors import MRHashError, SettingError, SplitError
-from ...io import archives, local_files, output
-from ...io.reading import is_compressed, read_split
+from ...io import local_files, output
+from ...io.compression import is_compressed
+from ...io.reading import read_split, stored_size
 from ...model.limits import MOST_LOCAL_MAPPERS
 from ...model.plan import StockWayError
-from ...model.spec import Split
-from ...system import watcher
+from ...model.split import Split
+from ...system import archives, watcher
 from ...system.processes import Processes
-from ..base import RunnerBridge
+from ..base import Runner
 from . import step_run
-from .launch import Task, describe_status
+from .launch import LocalTask, describe_status
 
 # A fork has the launcher's interpreter and start-up, so it will not do if one of these is set.
 START_UP_OPTS = ("setup", "py_files", "cmdenv", "python_bin", "task_python_bin", "bootstrap_mrjob")
@@ -55,7 +56,7 @@ def _our_file_handling() -> Iterator[None]:
         vars(mrjob.sim).update(stock)
 
 
-class SimBridge(RunnerBridge):
+class OneMachineRunner(Runner):
     _output_dir: str
     _step_output_dir: str | None
 
@@ -142,7 +143,7 @@ class SimBridge(RunnerBridge):
             step_run.StepRun(self, step_num).run()
         except (SplitError, StepFailedException) as error:
             is_asked = any(kind.ENDING in str(error) for kind in (SplitError, StockWayError))
-            if not is_asked or not self.keep_files_whole(step_num, str(error)):
+            if not is_asked or not self.plan_second_run(step_num, str(error)):
                 raise
             for folder in self.step_folders(step_num):
                 shutil.rmtree(folder)
@@ -181,17 +182,17 @@ class SimBridge(RunnerBridge):
     def cores(self) -> int:
         return int(self._num_cores())
 
-    def prepare_task(self, step_num: int, role: str, number: int, split: Split | None) -> Task:
+    def prepare_task(self, step_num: int, role: str, number: int, split: Split | None) -> LocalTask:
         described = None
         if split:
             described = {
                 "file": split.path,
                 "start": split.start,
-                "length": local_files.stored_size(split),
+                "length": stored_size(split),
             }
         is_manifest = role == "mapper" and self._get_step(step_num).get("input_manifest")
         needs_command = self.has_task_processes and (is_manifest or not self.forks_tasks)
-        return Task(
+        return LocalTask(
             job_class=type(self.job),
             entry=self.entry if self.has_task_processes else None,
             script=self._working_dir_mgr.name("file", self._script_path),
@@ -206,13 +207,13 @@ class SimBridge(RunnerBridge):
         )
 
 
-class InlineRunner(SimBridge, InlineMRJobRunner):
+class InlineRunner(OneMachineRunner, InlineMRJobRunner):
     """Runs every task in the launcher."""
 
     has_task_processes = forks_tasks = False
 
 
-class LocalRunner(SimBridge, LocalMRJobRunner):
+class LocalRunner(OneMachineRunner, LocalMRJobRunner):
     """Runs each task in a process of its own, on all cores."""
 
     @property

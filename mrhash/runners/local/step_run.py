@@ -13,7 +13,7 @@ from mrjob.parse import parse_mr_job_stderr
 from mrjob.step import StepFailedException
 
 from ...engine.file_port import index_path, progress_path, read_index
-from ...engine.reporter import COUNTER_GROUP, Failure
+from ...engine.reporter import COUNTER_GROUP, TaskFailure
 from ...io import reading
 from ...model.job import Job
 from ...model.plan import Plan
@@ -21,8 +21,8 @@ from ...model.record import StepRecord, TaskRecord
 from ...model.spec import DEFAULT_MEMORY, VARIABLE, TaskFiles, TaskSpec
 from ...model.split import Split
 from ...plan import sizing
-from ...plan.steps import Site
-from ...report.progress import Progress
+from ...plan.steps import StepSite
+from ...report.progress import ProgressLine
 from ...system.processes import POLL_SECONDS, Process, Processes
 from ...task.steps import SplitGoal, step_of
 from . import forkserver, launch
@@ -47,11 +47,13 @@ class StepHost(Protocol):
     @property
     def forks_tasks(self) -> bool: ...
     def cores(self) -> int: ...
-    def site(self, step_num: int) -> Site: ...
+    def site(self, step_num: int) -> StepSite: ...
     def step_inputs(self, step_num: int) -> list[str]: ...
     def step_folders(self, step_num: int) -> tuple[str, str]: ...
     def step_counters(self, step_num: int) -> dict[str, dict[str, int]]: ...
-    def prepare_task(self, step_num: int, role: str, n: int, s: Split | None, /) -> launch.Task: ...
+    def prepare_task(
+        self, step_num: int, role: str, n: int, s: Split | None, /
+    ) -> launch.LocalTask: ...
 
 
 class StepRun:
@@ -77,15 +79,15 @@ class StepRun:
         )
 
         self._waiting: dict[str, deque[int]] = {"mapper": deque(), "reducer": deque()}
-        self._running: dict[Process, tuple[str, int, launch.Task]] = {}
+        self._running: dict[Process, tuple[str, int, launch.LocalTask]] = {}
         self._processes = Processes()
-        self._server: forkserver.Server | None = None
+        self._server: forkserver.ForkServer | None = None
         self._rebalancers: dict[str, Rebalancer] = {}
         self._variables: dict[tuple[str, int], dict[str, str]] = {}
         self._launched: dict[tuple[str, int], float] = {}
         self._ranges: list[KeyRange] | None = None
         self._finished_bytes = self._finished_reducers = 0
-        self._progress = Progress(runner.job, f"step {step_num + 1}")
+        self._progress = ProgressLine(runner.job, f"step {step_num + 1}")
 
     def _cut(self, paths: list[str]) -> list[list[Split]]:
         table_bytes = TaskSpec(self._plan, self._memory).table_bytes
@@ -205,7 +207,7 @@ class StepRun:
             raise
         self._finish(role, number, task, 0)
 
-    def _finish(self, role: str, number: int, task: launch.Task, status: int) -> None:
+    def _finish(self, role: str, number: int, task: launch.LocalTask, status: int) -> None:
         failure = self._read_log(task)
         if status or not index_path(self._shuffle_dir, number, role).exists():
             ending = launch.ending(task, status)
@@ -224,14 +226,14 @@ class StepRun:
         else:
             self._finished_reducers += 1
 
-    def _read_log(self, task: launch.Task) -> Failure | None:
+    def _read_log(self, task: launch.LocalTask) -> TaskFailure | None:
         """Add up a task's counters, pass on what it printed, and find why it failed."""
         counters = self._runner.step_counters(self._step_num)
         failures = []
         with open(task.log_path, "rb") as file:
             while lines := file.readlines(1 << 20):
                 for line in parse_mr_job_stderr(lines, counters)["other"]:
-                    if failure := Failure.from_line(line):
+                    if failure := TaskFailure.from_line(line):
                         failures.append(failure)
                     elif record := TaskRecord.from_line(line):
                         self._runner.record.tasks.append(record)

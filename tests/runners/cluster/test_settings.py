@@ -3,7 +3,8 @@ import bz2
 import pytest
 
 from mrhash.errors import FileError
-from mrhash.model.spec import MB, Plan
+from mrhash.model.plan import Plan
+from mrhash.model.spec import MB
 from mrhash.runners.cluster import settings, staging
 from mrhash.runners.cluster.cluster import Cluster
 

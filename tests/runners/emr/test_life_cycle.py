@@ -8,10 +8,10 @@ import subprocess
 import boto3
 import pytest
 
-from mrhash.engine.reporter import Failure
+from mrhash.engine.reporter import TaskFailure
 from mrhash.io.partfile import COMMITTER_SETTING, STANDARD_COMMITTER
 from mrhash.shipping.bundle import build
-from mrhash.shipping.target import Target
+from mrhash.shipping.target import NodeKind
 from tests.helpers import MRHASH, ROOT, cli
 from tests.runners.emr.aws import EMR, REGION, SECRET, SYSLOG
 from tests.runners.hadoop.test_client import FAILED
@@ -88,7 +88,7 @@ def test_a_failed_step_shows_its_traceback_and_ends_the_cluster(aws, args):
     def fail(cluster, step):
         aws.put("s3://data/out/part-00000", b"half")
         aws.write_logs(
-            cluster, step, stderr=Failure("in a mapper", "Traceback\nKeyError: 7").to_line()
+            cluster, step, stderr=TaskFailure("in a mapper", "Traceback\nKeyError: 7").to_line()
         )
         return "FAILED"
 
@@ -219,7 +219,7 @@ def test_graviton_nodes_get_their_own_bundle(aws, is_new):
         else ["--cluster-id", existing_cluster("c6g.xlarge")]
     )
     cli("wordcount", *EMR, *args, "--python-version", "3.15", stdin=b"a")
-    assert f"tmp/mrhash-environments/{build(Target(15, 'aarch64')).name}" in aws.files("work")
+    assert f"tmp/mrhash-environments/{build(NodeKind(15, 'aarch64')).name}" in aws.files("work")
 
 
 def test_output_that_is_finished_or_is_not_ours_is_never_removed(aws):

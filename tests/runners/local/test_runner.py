@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from mrjob.step import StepFailedException
 
 from mrhash import Fold, MRJob
-from mrhash.io import local_files
 from mrhash.io.reading import read_split
+from mrhash.io.splits import even_splits, stock_splits
 from tests.helpers import JOBS, MRHASH, awkward_text, cli, members, run, run_class
 
 TROUBLED = ["run", JOBS / "troubled.py", "-q", "--trouble"]
@@ -178,10 +178,10 @@ def test_splits_hold_every_line_once(tmp_path_factory, contents, tasks):
     for path, pieces in zip(paths, contents):
         Path(path).write_bytes(b"".join(pieces))
     expected = [line for pieces in contents for line in b"".join(pieces).splitlines()]
-    for shares in (local_files.even_splits(paths, tasks), local_files.stock_splits(paths, tasks)):
+    for shares in (even_splits(paths, tasks), stock_splits(paths, tasks)):
         texts = [b"".join(read_split(split)) for splits in shares for split in splits]
         assert [line for text in texts for line in text.splitlines()] == expected
-    assert len(local_files.even_splits(paths, tasks)) <= tasks
+    assert len(even_splits(paths, tasks)) <= tasks
 
 
 def test_a_task_starts_and_ends_as_a_new_interpreter_would(tmp_path):
