@@ -16,6 +16,7 @@ from .source import Function
 
 # The variables whose values depend on how the input was split.
 TASK_VARIABLE = re.compile(r"task|tip|input.(start|length)|job.maps|output.dir")
+READS_ENVIRONMENT = re.compile(r"environ|getenv|jobconf_from_env")
 LOGGER_METHODS = ("debug", "info", "warning", "error", "exception", "critical")
 DEEPEST_TABLE = 12
 
@@ -165,18 +166,21 @@ class BodyChecker:
             return  # it is judged in the function that it is passed to
         elif value is MISSING or (depth := analysis.depth(value)) is None:
             raise self._fail("uses", node)
-        elif value is not None and objects.is_immutable(value):
-            self._check_origin(node)
         else:
             self._check_read(node, depth, node)
+            if not callable(value):
+                analysis.reads_variables |= ".options." not in ast.unparse(node)
+                self._check_origin(node)
 
     def _check_origin(self, node: ast.AST) -> None:
-        """Refuse a constant that each process makes anew, such as a random id or a start time."""
+        """Refuse a value that each process makes anew, such as a random id or a start time."""
         name = getattr(node, "id", None) or getattr(node, "attr", "")
-        if not all(map(self._analysis.is_repeatable, self._source.makers_of(name))):
-            raise StateFound(
-                f"{self._name} uses {ast.unparse(node)}, which may differ between tasks"
-            )
+        for origin in self._source.origins_of(name):
+            if not all(map(self._analysis.is_repeatable, self._source.functions_called(origin))):
+                used = ast.unparse(node)
+                raise StateFound(f"{self._name} uses {used}, which may differ between tasks")
+            if READS_ENVIRONMENT.search(text := ast.unparse(origin)) and TASK_VARIABLE.search(text):
+                self._analysis.task_variable = f"{self._name} uses {name}, from a task's setting"
 
     def _is_allowed_effect(self, node: ast.AST, value: Any, call: ast.Call | None) -> bool:
         """Return whether this logs, reads the environment, or reads a file in an `_init`."""

@@ -42,6 +42,7 @@ class SharedObjects(ABC):
         self._modules = 0
         self._set_by_init: set[str] = set()
         self.is_in_init = False
+        self.reads_variables = False  # whether it uses any data that other code could have set
         self.has_presumed = False  # whether it has passed an attribute that is not set yet
         self.task_variable: str | None = None  # a use of one that depends on the splits
         self._seen: dict[Any, Any] = {}

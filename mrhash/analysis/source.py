@@ -66,11 +66,21 @@ class Function:
                 found[name] = MISSING
         return found
 
-    def makers_of(self, name: str) -> Iterator[Any]:
-        """Yield the functions that its module calls to give a global or an attribute its value."""
-        for value in self._parsed.assignments.get(name, ()):
-            calls = (node.func for node in ast.walk(value) if isinstance(node, ast.Call))
-            yield from (found for found in map(self._global, calls) if found is not MISSING)
+    def origins_of(self, name: str) -> list[ast.AST]:
+        """Return the expressions in its module that a global's or an attribute's value is from."""
+        waiting, seen, found = [name], {name}, list[ast.AST]()
+        while waiting:
+            for value in self._parsed.assignments.get(waiting.pop(), ()):
+                found.append(value)
+                names = {node.id for node in ast.walk(value) if isinstance(node, ast.Name)}
+                waiting += (names & self._function.__globals__.keys()) - seen
+                seen |= names
+        return found
+
+    def functions_called(self, expression: ast.AST) -> Iterator[Any]:
+        """Yield the functions that an expression in its module calls."""
+        calls = (node.func for node in ast.walk(expression) if isinstance(node, ast.Call))
+        yield from (found for found in map(self._global, calls) if found is not MISSING)
 
     def _global(self, node: ast.AST) -> Any:
         if isinstance(node, ast.Name):

@@ -4,10 +4,10 @@ import importlib
 import os
 import sys
 from contextlib import suppress
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import PathFinder, SourceFileLoader
 from importlib.util import find_spec
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from ..errors import MRHashError
 from ..model.stock import StockJob
@@ -75,6 +75,15 @@ class JobLoader:
         is_local = job_class.__module__ == "__main__" or not self._entry.runs_main
         return job_class.__qualname__ == self._entry.name and is_local
 
+    def refuse_to_launch(self) -> NoReturn:
+        """Answer the script's call of a job's `make_runner`."""
+        if self._entry.runs_main and not self.has_run:
+            raise MRHashError(
+                f"the script launches a job before it runs {self._entry.name}, and each task runs "
+                "the script again: move that launch to another script"
+            )
+        raise TakeOver
+
     def offer(self, job: Any) -> None:
         """Answer the script's call of a job's `execute`."""
         if self.wants(type(job)):
@@ -97,6 +106,7 @@ class JobLoader:
 def put_first_on_path(folder: str) -> None:
     """Let a job import the modules in its folder, also by names that only the engine has loaded."""
     sys.path.insert(0, folder)
-    stems = {name.removesuffix(".py") for name in os.listdir(folder) if name.endswith(".py")}
+    stems = {name.removesuffix(".py") for name in os.listdir(folder)}
     for stem in (stems & sys.stdlib_module_names) - importing.loaded_by_mrjob:
-        sys.modules.pop(stem, None)
+        if (spec := PathFinder.find_spec(stem, [folder])) and spec.origin:
+            sys.modules.pop(stem, None)

@@ -28,6 +28,7 @@ def run_task(entry: JobEntry, script: str, args: list[str]) -> int:
     try:
         try:
             printed.capture_process()
+            atexit.register(gc.collect)  # so that the job's finalizers can still print
             atexit.register((until_exit := ExitStack()).close)  # runs after the job's own handlers
             until_exit.enter_context(releasing_jobs())
             reads_files = TaskSpec.load(os.environ[VARIABLE]).files  # and so nothing from stdin

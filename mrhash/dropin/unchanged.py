@@ -56,7 +56,7 @@ class UnchangedJob(JobWithOurRunners):
 
     def make_runner(self) -> Any:
         if loading.waiting:
-            raise loading.TakeOver
+            loading.waiting.refuse_to_launch()
         UnchangedJob._mrhash_has_launched = True
         return super().make_runner()
 

@@ -1,7 +1,6 @@
 """Turns what a job yields into columns."""
 
 import gc
-import io
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, starmap
@@ -55,8 +54,8 @@ class LineWriter:
         self._stream.write(block)
 
 
-class Collector(io.RawIOBase):
-    """Gathers pairs in batches for a sink. It is also the job's `self.stdout`.
+class Collector:
+    """Gathers pairs in batches for a sink. It also takes what the job writes as lines.
 
     As in mrjob, a pair is fixed when it is yielded: changing the object afterwards has no effect.
     """
@@ -193,9 +192,6 @@ class Collector(io.RawIOBase):
                 self._sink.add_columns(_own_copy(key_column), _own_copy(value_column))
                 return
         self.add_pairs(batch_pairs(keys, values))
-
-    def writable(self) -> bool:
-        return True
 
     def write(self, content: Any) -> int:
         self._send_pairs()

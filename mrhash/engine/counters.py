@@ -1,5 +1,6 @@
 """Adds up a job's counters in memory, where mrjob writes a line for each increment."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,12 +31,25 @@ class CounterBatch:
         self.increments = 0
 
 
+_batching: list[Any] = []
+
+
+def _stop_batching() -> None:
+    """Have a fork write its counters at once, since nothing will send its batch."""
+    for job in _batching:
+        job._mrhash_counters = None
+
+
+os.register_at_fork(after_in_child=_stop_batching)
+
+
 @contextmanager
 def batched_counters(job: Any) -> Iterator[None]:
     """Have the job's `increment_counter` add to a batch for as long as a block runs."""
     batch = job._mrhash_counters = CounterBatch(job)
+    _batching.append(job)
     try:
         yield
     finally:
-        job._mrhash_counters = None
+        _batching.pop()._mrhash_counters = None
         batch.send()

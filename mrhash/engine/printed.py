@@ -6,10 +6,12 @@ and only whole lines are passed on.
 
 import atexit
 import ctypes
+import gc
 import io
 import os
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from typing import IO, Any
@@ -18,7 +20,8 @@ from ..model.job import Job, Read
 
 type Destination = Callable[[bytes], object]
 
-SPOOL_READ_BYTES = 1 << 20
+SPOOL_READ_BYTES = 64 << 10
+BUFFERED_STREAMS = {io.TextIOWrapper, io.BufferedWriter}
 DEBUGGER_MODULES = ("pdb", "bdb", "cmd")
 
 
@@ -41,9 +44,17 @@ class PrintBuffer(io.BufferedIOBase):
         )
         self._held = bytearray()
         self._spool, self._spool_read = spool, 0
+        self._owner = os.getpid(), threading.get_ident()
+        self._from_threads: list[bytes] = []
+        self.is_wrapped = bool(spool)  # whether a stream of the job's own may lead here
 
     def writable(self) -> bool:
+        self.is_wrapped = True  # a stream asks this of what it wraps
         return True
+
+    def is_owner(self) -> bool:
+        """Return whether the caller is the task itself, and not a thread or a fork of the job's."""
+        return self._owner == (os.getpid(), threading.get_ident())
 
     def fileno(self) -> int:
         return 1 if self._spool else 2
@@ -55,9 +66,25 @@ class PrintBuffer(io.BufferedIOBase):
         if "pdb" in sys.modules and sys._getframe(1).f_globals.get("__name__") in DEBUGGER_MODULES:
             to_stderr(bytes(content))
             sys.stderr.flush()
-        else:
+        elif self.is_owner():
+            self._take_from_others()
             self._add(bytes(content))
+        elif self._spool:
+            os.write(1, content)
+        else:
+            self._from_threads.append(bytes(content))
         return len(content)
+
+    def _take_from_others(self) -> None:
+        """Take in what threads, child processes and libraries have printed."""
+        while self._spool and (
+            chunk := os.pread(self._spool.fileno(), SPOOL_READ_BYTES, self._spool_read)
+        ):
+            self._spool_read += len(chunk)
+            self._add(chunk)
+        if count := len(self._from_threads):
+            self._add(b"".join(self._from_threads[:count]))
+            del self._from_threads[:count]
 
     def _add(self, content: bytes) -> None:
         self._held += content
@@ -68,20 +95,22 @@ class PrintBuffer(io.BufferedIOBase):
 
     def drain(self) -> None:
         """Pass on all that has been printed, by Python, a library or a child process."""
-        with suppress(ValueError, AttributeError):  # the job has closed or replaced it
-            sys.stdout.flush()
-        self._end_line()
+        if self.is_wrapped:
+            self._flush_streams()
         if self._spool:
             ctypes.pythonapi.fflush(None)  # what C libraries have buffered
-            while chunk := os.pread(self._spool.fileno(), SPOOL_READ_BYTES, self._spool_read):
-                self._spool_read += len(chunk)
-                self._add(chunk)
-            self._end_line()
-
-    def _end_line(self) -> None:
+        self._take_from_others()
         held, self._held = bytes(self._held), bytearray()
         if held:
             self._add(held.removesuffix(b"\n") + b"\n")
+
+    def _flush_streams(self) -> None:
+        """Flush each stream that leads here, as the interpreter would only when it is too late."""
+        here = os.fstat(self.fileno())
+        for stream in [each for each in gc.get_objects() if type(each) in BUFFERED_STREAMS]:
+            with suppress(OSError, ValueError):  # it has no descriptor, or is closed
+                if os.path.samestat(here, os.fstat(stream.fileno())):
+                    stream.flush()
 
     @contextmanager
     def going_to(self, output: Destination, read: Read | None) -> Iterator[None]:

@@ -8,6 +8,7 @@ is gone when the task ends, the task fails, and the step is run again the stock 
 import io
 import os
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NoReturn
@@ -32,6 +33,25 @@ class UnreadableStdin(io.RawIOBase):
         raise StockWayError(REASON)
 
     fileno = readinto
+
+
+class _InlineStdin:
+    """Stands for `sys.stdin` in an inline task, where only a debugger may read the real one."""
+
+    def __init__(self, real: Any) -> None:
+        self._real = real
+
+    def __getattr__(self, name: str) -> Any:
+        callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+        if name.startswith(("read", "buffer", "fileno")) and "pdb" not in callers:
+            UnreadableStdin().readinto()
+        return getattr(self._real, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.readline, "")
+
+    def __next__(self) -> str:
+        return next(iter(self))
 
 
 @contextmanager
@@ -62,7 +82,10 @@ def guarding_stdin(job: Job, spec: TaskSpec) -> Iterator[None]:
     is_inline = spec.files and spec.files.launcher_pid == os.getpid()
     UnreadableStdin.was_read = False
     with ExitStack() as stack:
-        if not is_inline:
+        if is_inline:
+            stack.callback(setattr, sys, "stdin", sys.stdin)
+            sys.stdin = _InlineStdin(sys.stdin)
+        else:
             if not spec.files and job.stdin is getattr(sys.stdin, "buffer", None):
                 stack.callback(job.sandbox, job.stdin, job.stdout, job.stderr)
                 job.sandbox(stack.enter_context(_take_stdin()), job.stdout, job.stderr)

@@ -70,8 +70,8 @@ def matches(path: str) -> list[str]:
     """
     pattern = local_path(path)
     found = [pattern] if os.path.exists(pattern) else glob.glob(pattern)
-    if not is_hidden(Path(pattern).name):
-        found = [match for match in found if not is_hidden(Path(match).name)]
+    wanted = list(map(is_hidden, Path(pattern).parts))
+    found = [match for match in found if list(map(is_hidden, Path(match).parts)) == wanted]
     if not found:
         raise FileError(f"Input path {path} does not exist!")
     return found

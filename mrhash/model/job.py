@@ -61,5 +61,6 @@ def releasing_jobs() -> Iterator[None]:
         yield
     finally:
         task_jobs = earlier
-    for job in jobs:
-        vars(job).clear()
+    while jobs:
+        if not hasattr(job := jobs.pop(), "__del__"):  # which needs them
+            vars(job).clear()

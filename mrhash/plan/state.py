@@ -29,6 +29,7 @@ class StateVerdict(NamedTuple):
     state: str | None = None  # what may carry something from one record to the next
     task_variable: str | None = None  # the pieces of a task share these, so it can still be cut
     is_presumed: bool = False  # whether it depends on what the `_init` hook will leave
+    reads_variables: bool = False  # of its module, its class or its job
 
     def objection(self, is_final: bool = False) -> str | None:
         """Return why it needs stock's tasks. No task will confirm a verdict that `is_final`."""
@@ -66,7 +67,9 @@ def judge(job: Job, step_num: int, role: str, has_run_init: bool = False) -> Sta
         return StateVerdict(str(state))
     except Exception as error:  # whatever a job does, being read must not make it fail
         return StateVerdict(f"its code cannot be read ({type(error).__name__})")
-    return StateVerdict(None, analysis.task_variable, analysis.has_presumed)
+    return StateVerdict(
+        None, analysis.task_variable, analysis.has_presumed, analysis.reads_variables
+    )
 
 
 def _check_protocols(analysis: PurityChecker, read: Any, write: Any) -> None:
@@ -75,6 +78,16 @@ def _check_protocols(analysis: PurityChecker, read: Any, write: Any) -> None:
     for function in (read, write):
         if type(getattr(function, "__self__", None)) not in PROTOCOLS:
             analysis.check(function)
+
+
+def why_own_process(job: Job, step_num: int) -> str | None:
+    """Return why a step's combiner cannot run in its mapper's process, or None if it can."""
+    if not job.steps()[step_num].has_explicit_combiner:
+        return None
+    combiner = judge(job, step_num, "combiner")
+    if (combiner.state or combiner.reads_variables) and judge(job, step_num, "mapper").state:
+        return "its mapper and its combiner may share state"
+    return None
 
 
 def why_stock_splits(job: Job, step_num: int, is_final: bool = False) -> str | None:
@@ -100,6 +113,7 @@ def _why_stock_parts(job: Job, step_num: int) -> str | None:
         return f"in step {step_num + 1}, {why}"
     if not step.has_explicit_combiner:
         return None if step.has_explicit_reducer else _why_stock_parts(job, step_num + 1)
-    if not translate.is_only_aggregate(step["combiner"]):
+    uses = {translate.use_of_values(step[stage]) for stage in ("combiner", "reducer")}
+    if not translate.is_only_aggregate(step["combiner"]) or len(uses) > 1:
         return f"step {step_num + 1} calls its combiner once for each split"
     return why_stock_ranges(job, step_num, is_final=True)

@@ -37,6 +37,7 @@ class StepSite:
     hadoop_extra_args: list[str] = field(default_factory=list)
     sort_bin: list[str] | None = None
     side: str | None = None  # of a comparison
+    has_task_processes: bool = True
     rebalances: bool = False
     obstacle: str | None = None  # why no step can run on the engine there
 
@@ -64,7 +65,10 @@ def plan_job_step(
     step = job.steps()[step_num]
     reads_splits = bool(extras(step).mapper_split)
     is_exact = traits(job).EXACT_OUTPUT and step_num == len(job.steps()) - 1
-    if reason := _reason_for_stock(job, step, site):
+    reason = _reason_for_stock(job, step, site)
+    if site.has_task_processes and not (reason or reads_splits or is_exact):
+        reason = state.why_own_process(job, step_num)
+    if reason:
         if reads_splits or is_exact:
             raise MRHashError(f"step {step_num + 1} needs the hash engine, but {reason}")
         return Plan("stock", reason)

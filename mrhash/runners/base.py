@@ -118,6 +118,7 @@ class Runner(MRJobRunner):
             jobconf=jobconf,
             hadoop_extra_args=self._opts.get("hadoop_extra_args") or [],
             sort_bin=self._opts.get("sort_bin"),
+            has_task_processes=self.has_task_processes,
             rebalances=self.has_task_processes and not self._opts["no_rebalance"],
             side=self.side and self.side.name,
         )

@@ -3,6 +3,7 @@
 import ast
 import json
 import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Mapping
@@ -15,6 +16,7 @@ from . import imports, modules
 
 TASK_MODULE = "mrhash.dropin.script"  # what every task's process runs
 NO_ROOM_STATUS = 74  # its exit status if the disk has no room even for its log
+LAUNCHING = ("run", "execute", "make_runner")  # the methods by which a script starts a job
 
 executions: Counter[tuple[str, str]] = Counter()  # of each job class, in this process
 
@@ -27,6 +29,7 @@ class JobEntry(NamedTuple):
     runs_main: bool = False  # whether the file runs as `__main__`, as it does under stock mrjob
     in_package: bool = False  # whether the file is found by its module's name, and not shipped
     turn: int = 0  # how often the main block ran a class of this name before
+    runs_only_it: bool = False  # whether the main block is known to run this class and no other
     is_pickled: bool = False  # whether the class has no name, and so is shipped in a file
     own_modules: str | None = None  # the folder with a copy of the user's modules
 
@@ -43,10 +46,19 @@ class JobEntry(NamedTuple):
         if not turns and class_in(loaded, name) is not job_class:
             return cls(module, name, in_package="." in module, is_pickled=True)
         tree = imports.parse(Path(script).read_bytes())
-        runs_main = bool(turns) or _runs(tree, name)
+        launches = _launches(tree)
+        own = [
+            each
+            for each in launches
+            if re.fullmatch(rf"{re.escape(name)}(\(.*\))?\.(run|execute)", each)
+        ]
+        is_used = any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(tree))
+        is_driver = {each.rpartition(".")[2] for each in launches} == {"make_runner", "run"}
+        runs_main = bool(turns or own or (is_used and not is_driver and launches))
+        is_certain = (turns == 1 and len(executions) == 1) or (len(own) == len(launches) == 1)
         is_relative = any(each.module.startswith(".") for each in imports.imports_in(tree))
         in_package = "." in module and (is_relative or not runs_main)
-        return cls(module, name, runs_main, in_package, max(turns - 1, 0))
+        return cls(module, name, runs_main, in_package, max(turns - 1, 0), is_certain and turns < 2)
 
     @property
     def is_ours(self) -> bool:
@@ -56,7 +68,7 @@ class JobEntry(NamedTuple):
     @property
     def is_plain_script(self) -> bool:
         """Whether running the job's file, as stock mrjob does, runs this class."""
-        return self.runs_main and not self.in_package and not self.turn and len(executions) < 2
+        return self.runs_only_it and not self.in_package
 
     def to_argument(self) -> str:
         return json.dumps(self, separators=(",", ":"))
@@ -98,11 +110,7 @@ def class_in(module: ModuleType | None, qualified_name: str) -> Any:
     return found
 
 
-def _runs(tree: ast.Module, name: str) -> bool:
-    """Return whether a file has the call `NAME.run()`, `NAME().run()` or `NAME().execute()`."""
-    calls = (ast.unparse(node) for node in ast.walk(tree) if _is_bare_method_call(node))
-    return not {f"{name}.run()", f"{name}().run()", f"{name}().execute()"}.isdisjoint(calls)
-
-
-def _is_bare_method_call(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("run", "execute")
+def _launches(tree: ast.Module) -> list[str]:
+    """Return the calls in a file that may run a job, such as `Job.run()` or `job.execute()`."""
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    return [ast.unparse(call.func) for call in calls if getattr(call.func, "attr", "") in LAUNCHING]

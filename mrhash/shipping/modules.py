@@ -4,8 +4,9 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
-from importlib.machinery import ModuleSpec, all_suffixes
+from importlib.machinery import ModuleSpec, PathFinder, all_suffixes
 from pathlib import Path
+from typing import NamedTuple
 
 from .imports import STANDARD_LIBRARY, is_own
 
@@ -87,4 +88,13 @@ def _index_of_standard_library() -> int:
 def add_to_path(folder: str) -> None:
     """Let a task import a copy. What it was shipped, and its PYTHONPATH, still come first."""
     sys.path.insert(_index_of_standard_library(), os.path.abspath(os.path.join(folder, EARLY)))
-    sys.path.append(os.path.abspath(os.path.join(folder, LATE)))
+    sys.meta_path.append(_LastResort(os.path.abspath(os.path.join(folder, LATE))))
+
+
+class _LastResort(NamedTuple):
+    """Finds a copy only where the original, with any data beside it, cannot be imported."""
+
+    folder: str
+
+    def find_spec(self, name: str, path: object, _target: object = None, /) -> ModuleSpec | None:
+        return None if path else PathFinder.find_spec(name, [self.folder])

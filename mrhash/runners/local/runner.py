@@ -84,23 +84,32 @@ class OneMachineRunner(Runner):
             stack.enter_context(_our_file_handling())
             super()._run()
 
-    def _dist_cache_dir(self, step_num: int) -> str:
-        return os.path.join(self._get_local_tmp_dir(), "cache")
+    def _dist_cache_dir(self, step_num: int | None) -> str:
+        """Return the folder of a step's shipped files. None stands for the snapshot of them."""
+        if step_num is None or self._num_steps() == 1:
+            return os.path.join(self._get_local_tmp_dir(), "snapshot")
+        return str(super()._dist_cache_dir(step_num))
 
     def take_snapshot(self) -> None:
         with _our_file_handling():
-            super()._create_dist_cache_dir(0)
+            super()._create_dist_cache_dir(None)
         _ = self.plans  # which come from the source
 
     def _create_dist_cache_dir(self, step_num: int) -> None:
-        """Do nothing, since every step uses the snapshot."""
+        """Copy a step's files from the snapshot, where mrjob would copy the originals again."""
+        if not os.path.exists(folder := self._dist_cache_dir(step_num)):
+            shutil.copytree(self._dist_cache_dir(None), folder, symlinks=True)
 
     def _run_step(self, step: dict[str, Any], step_num: int) -> None:
         self.announce(step_num)
         self.statistics.append({})
+        is_raw = step.get("input_manifest")  # its tasks read the files that a manifest names
+        raw_inputs = Path(self._input_manifest_path).read_text().splitlines() if is_raw else []
+        raw_inputs = list(map(local_files.local_path, raw_inputs))
         folder = self._output_dir_for_step(step_num)
         try:
-            with watcher.if_killed(watcher.removal(folder)):
+            self._create_dist_cache_dir(step_num)
+            with watcher.if_killed(watcher.removal(folder)), local_files.unchanged(raw_inputs):
                 if self.plans[step_num].model == "stock":
                     self.run_stock_step(step_num)
                 else:
@@ -152,6 +161,7 @@ class OneMachineRunner(Runner):
             self.record.tasks.clear()
             if self.plans[step_num].model == "stock":
                 return self.run_stock_step(step_num)
+            self._create_dist_cache_dir(step_num)
             step_run.StepRun(self, step_num).run()
         finally:
             if self.plans[step_num].model != "stock":  # which has logged its own
