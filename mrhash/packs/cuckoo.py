@@ -53,7 +53,7 @@ class CuckooIndex(NamedTuple):
         """Return each key's number among the `indexed` keys, or -1 if it is not there.
 
         >>> hashes, words = np.array([7, 7], np.uint32), pa.array(["a", "b"])
-        >>> Index.build(hashes).probe(hashes, pa.array(["b", "c"]), words).tolist()
+        >>> CuckooIndex.build(hashes).probe(hashes, pa.array(["b", "c"]), words).tolist()
         [1, -1]
         """
         bucket_count = len(self.tags) // SLOTS

@@ -23,9 +23,9 @@ def choose(
 ) -> SplitDecision | None:
     """Return the task to split and its shares, or None. Pieces take `overhead` seconds to start.
 
-    >>> choose([Running("a", 100), Running("b", 90)], idle=1, waiting=0, overhead=1)
+    >>> choose([RunningTask("a", 100), RunningTask("b", 90)], idle=1, waiting=0, overhead=1)
     SplitDecision(name='a', shares=[0.5, 0.5])
-    >>> choose([Running("a", 39)], idle=9, waiting=0, overhead=20) is None
+    >>> choose([RunningTask("a", 39)], idle=9, waiting=0, overhead=20) is None
     True
     """
     if idle < 1 or waiting:

@@ -116,7 +116,7 @@ def test_a_rerun_takes_over_from_a_job_that_died_with_its_watcher(name):
 def test_a_launcher_killed_between_two_parts_still_publishes_all(own_temp_dir):
     script = (
         "import os, pathlib\n"
-        "from mrhash.runners import output\n"
+        "from mrhash.io import output\n"
         "rename = os.rename\n"
         "os.rename = lambda *paths: (rename(*paths), os.kill(os.getpid(), 9))\n"
         "with output.all_or_nothing('out') as parts:\n"
