@@ -164,10 +164,12 @@ def on_cluster(path: str, scheme: str) -> str:
 
 
 def warm_up() -> None:
-    """Run a tiny job, untimed, since a new cluster is slower for its first job."""
+    """Run a tiny job of each kind, untimed, since a new cluster is slower for the first."""
     uri = on_cluster(str(data.text(1000)), "hdfs://")
     java = Contender("a first job", [*java_word_count(1000), uri, "{out}"], out_prefix="hdfs://")
-    run_once(java, in_any_order)
+    ours = [*MRHASH, "wordcount", "--no-conf", "-r", "hadoop", uri, "-o", "{out}"]
+    for first in (java, Contender("one that uploads the bundle", ours, out_prefix="hdfs://")):
+        run_once(first, in_any_order)
 
 
 def _on_hadoop(options: argparse.Namespace, scheme: str, where: str, jobs: list[str]) -> None:

@@ -64,7 +64,7 @@ class Processes:
         """Run a command, and return its exit status."""
         process = self.add(lambda: subprocess.Popen(command, process_group=0, **kwargs))
         status = process.wait()
-        if not self._has_ended:
+        if not (status or self._has_ended):  # what a failed one leaves is killed with the rest
             self.forget(process)
         return status
 

@@ -32,6 +32,7 @@ def compare(*args, **kwargs):
     return json.loads(cli("compare", "--json", *args, **kwargs).stdout)
 
 
+@pytest.mark.thorough
 def test_both_sides_read_one_stdin_and_write_no_output(own_temp_dir):
     found = compare("wordcount", "--lower", "-o", "out", stdin=awkward_text(2000))
     assert found["same"] and found["stock"]["records_shuffled"] > 100

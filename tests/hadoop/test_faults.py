@@ -101,6 +101,7 @@ def test_a_job_outlasts_killed_tasks_a_cut_pack_and_a_rival(name, hadoop, tmp_pa
         [("wordcount", SIGKILL)],
     ),
 )
+@pytest.mark.thorough
 def test_a_killed_launcher_leaves_nothing(name, ending, hadoop, tmp_path, own_temp_dir):
     source = hadoop.put(text=TEXT) if name == "streaming" else "in"
     args = arguments(name, source, f"{hadoop.root}/out", "hadoop")

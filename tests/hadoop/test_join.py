@@ -39,6 +39,7 @@ def test_a_join_is_exact_to_the_byte(hadoop, how, strategy):
 @pytest.mark.parametrize(
     ("notes", "is_cut"), [(["a,b", "c"], True), (["a\n1,b,c,d\n" * 20], False)]
 )
+@pytest.mark.thorough
 def test_splits_may_fall_anywhere(notes, is_cut, tmp_path):
     left, right = (
         [[*row[:3], notes[0]] for row in made_up(n, 50, "t", n, ["x"])] for n in (60, 80)

@@ -58,6 +58,7 @@ def test_the_nodes_are_found_out_and_their_bundle_is_uploaded_once(hadoop, bare_
     assert (tmp_path / "calls").read_text().split() == ["fs", "jar"]
 
 
+@pytest.mark.thorough
 def test_a_job_that_imports_what_only_the_nodes_have_runs_the_stock_way(bare_python, tmp_path):
     run([bare_python, "-m", "venv", "--without-pip", tmp_path / "nodes"])
     (tmp_path / "nodes/lib/python3.9/site-packages/theirs.py").write_text("NAME = 'theirs'")
@@ -94,6 +95,7 @@ def test_a_driver_gets_its_class_from_a_package_that_it_does_not_ship(bare_pytho
     assert run([sys.executable, *args], b"5\n", cwd=tmp_path).stdout == b"5\tkg\n"
 
 
+@pytest.mark.thorough
 def test_a_mismatch_names_both_sides_and_the_flag(hadoop, bare_python):
     version = f"3.{sys.version_info[1]}"
     args = ["-q", "-r", "hadoop", "--python-bin", bare_python, "--python-version", version]
@@ -151,6 +153,7 @@ def run_on_yarn(aws, root, scratch, cluster, step):  # noqa: F811
     return "COMPLETED"
 
 
+@pytest.mark.thorough
 def test_the_step_that_emr_is_given_gives_the_right_answer(hadoop, bare_python, aws, tmp_path):  # noqa: F811
     aws.put("s3://data/left.csv.gz", gzip.compress(as_csv(LEFT)))
     (tmp_path / "right.csv").write_bytes(as_csv(RIGHT, delimiter=";"))

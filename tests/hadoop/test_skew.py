@@ -73,6 +73,7 @@ def test_a_mapper_in_a_gzip_file_and_then_a_reducer_are_split(hadoop, tmp_path):
     assert "a piece of mapper 0" in page and "a piece of reducer 0" in page
 
 
+@pytest.mark.thorough
 def test_a_task_that_is_killed_after_it_stopped_loses_and_repeats_nothing(hadoop):
     text = "".join(f"k{number % 7} 0.2 0\n" for number in range(1400)).encode()
     has_ended, killed = threading.Event(), []

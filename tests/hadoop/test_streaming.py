@@ -98,6 +98,7 @@ def test_what_needs_java_goes_to_stock_and_says_why(folder):
     assert done.stdout == b"0,user 0\t\n1,user 1\t\n"
 
 
+@pytest.mark.thorough
 def test_formats_of_the_users_choosing_stay_on_the_engine(folder):
     formats = ["-inputformat", "KeyValueTextInputFormat", "-lazyOutput", "-numReduceTasks", 2]
     formats += ["-outputformat", "org.apache.hadoop.mapred.SequenceFileOutputFormat"]
@@ -135,6 +136,7 @@ def test_formats_of_the_users_choosing_stay_on_the_engine(folder):
     ],
     ids=lambda command: command[0],
 )
+@pytest.mark.thorough
 def test_compare_takes_its_figures_from_hadoop(command, folder):
     found = json.loads(cli("compare", "--json", *command, "-r", "hadoop").stdout)
     assert (
@@ -146,6 +148,7 @@ def test_compare_takes_its_figures_from_hadoop(command, folder):
     )
 
 
+@pytest.mark.thorough
 def test_compare_says_when_the_order_of_values_matters(folder):
     args = ["-input", "in/visits.csv.gz", "-mapper", "tr , '\t'", "-reducer", "awk '!seen[$1]++'"]
     done = cli("compare", "streaming", *args, status=1)

@@ -83,6 +83,7 @@ def test_a_job_of_several_steps_on_yarn(hadoop):
 
 
 @pytest.mark.yarn
+@pytest.mark.thorough
 def test_heartbeats_outlast_the_task_timeout(hadoop):
     settings = ["task.timeout=6000", "task.timeout.check-interval-ms=500", "reduce.maxattempts=1"]
     flags = [arg for setting in settings for arg in ("-D", f"mapreduce.{setting}")]

@@ -61,6 +61,7 @@ def test_it_brings_its_own_python_to_a_node_with_another(tmp_path):
     assert int(certificates) and (env / "mrhash-python/bin/python3.15").stat().st_size < 10 << 20
 
 
+@pytest.mark.thorough
 def test_a_bundle_for_graviton_has_only_its_binaries_and_says_so_here(tmp_path):
     env = unpacked(tmp_path, "--python-version", "3.15", "--platform", "aarch64")
     machines = set()

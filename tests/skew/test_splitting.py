@@ -197,6 +197,7 @@ def test_a_mapper_with_state_stays_whole(tmp_path, caplog):
     assert "mapper 0 is slow but stays whole, because mapper changes self.names" in caplog.text
 
 
+@pytest.mark.thorough
 def test_a_reducer_with_state_stays_whole_and_keeps_its_keys(tmp_path, caplog):
     (tmp_path / "table.gz").write_bytes(gzip.compress("\n".join("abcdefghijkl").encode()))
     args = ["-r", "local", "--num-cores", 1, tmp_path / "table.gz"]

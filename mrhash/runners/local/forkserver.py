@@ -106,6 +106,7 @@ class ForkServer:
 
 
 _idle: list[ForkServer] = []
+_engine_modules: dict[str, object] = {}  # all that a server has loaded
 
 
 def _start_up_variables() -> dict[str, str]:
@@ -180,7 +181,18 @@ def _load_engine() -> None:
         "numpy.ma",
     ):  # Arrow imports the last late
         __import__(name)
+    _engine_modules.update(sys.modules)
     gc.freeze()  # so that these pages stay shared, and collections pass them over
+
+
+def _spare_modules() -> None:
+    """Keep the exiting interpreter from taking the engine's modules apart, which takes 40 ms.
+
+    It does that to those in `sys.modules`. The job's own stay there, so their files are closed.
+    """
+    for name in _engine_modules.keys() - {"sys", "builtins"}:
+        if sys.modules.get(name) is _engine_modules[name]:
+            del sys.modules[name]
 
 
 def _fork() -> int:
@@ -256,4 +268,5 @@ def _be_task(request: ForkRequest) -> NoReturn:
     os.environ.update(request.env)
     time.tzset()
     tempfile.tempdir = None
+    atexit.register(_spare_modules)
     sys.exit(sys.modules[TASK_MODULE].run_task(request.entry, request.script, request.args))

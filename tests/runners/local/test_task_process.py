@@ -73,11 +73,17 @@ def test_files_that_were_left_open_are_whole(write, runner, tmp_path):
 
 
 def test_a_modules_open_file_and_a_threads_work_outlast_the_job(write, tmp_path):
-    top = f"import threading, time\nlog = open('{tmp_path}/log', 'a')"
-    body = "def mapper(self, _, line): threading.Timer(0.1, log.write, [line]).start()"
+    top = f"import gzip, threading\nlog = open('{tmp_path}/log', 'a')"
+    body = f"""
+        packed = gzip.open("{tmp_path}/log.gz", "at")
+        def mapper(self, _, line):
+            self.packed.write(line)
+            threading.Timer(0.1, log.write, [line]).start()
+    """
     write({"job.py": job(body, top)})
-    cli("run", "job.py", *FORKED, *FOUR)
+    cli("run", "job.py", *FORKED, "--num-cores=1", "input")
     assert sorted((tmp_path / "log").read_text()) == list("12345678")
+    assert bytes(sorted(gzip.decompress((tmp_path / "log.gz").read_bytes()))) == b"12345678"
 
 
 @BOTH_WAYS
