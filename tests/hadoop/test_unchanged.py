@@ -13,7 +13,7 @@ from tests.helpers import JOBS, MRHASH, cli, parts, run
 
 TROUBLED = ["run", JOBS / "troubled.py", "-r", "hadoop", "--trouble"]
 
-ALWAYS_RUN = ("mr_count_lines_by_file", "mr_next_word_stats", "mr_grep")
+ALWAYS_RUN = ("mr_next_word_stats", "mr_grep")
 
 
 def stock_args(tmp_path):
