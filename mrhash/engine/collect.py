@@ -146,9 +146,8 @@ class Collector:
                 elif type(value) in scalars:
                     values.append(value)
                 else:
-                    if type(value) is list:  # as a tuple it has the same text, and may be untracked
-                        value = value if is_tracked(items := tuple(value)) else items
-                    values.append(text := (snapshot if is_tracked(value) else flat)(value, 0))
+                    item = tuple(value) if type(value) is list else value  # with the same text
+                    values.append(text := snapshot(value, 0) if is_tracked(item) else flat(item, 0))
                     if len(text[0]) > long:
                         is_full = self._is_full_with(text[0])
             except BaseException as error:

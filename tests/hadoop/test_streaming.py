@@ -22,7 +22,13 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("name", commands.COMMANDS)
+RARE = ("awk", "no tab", "no shebang", "sentinel", "old spelling", "dotted numbers")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=[pytest.mark.thorough] * (n in RARE)) for n in commands.COMMANDS],
+)
 def test_a_command_gives_hadoops_parts_to_the_byte(name, folder):
     args = commands.arguments(commands.COMMANDS[name])
     on_hadoop = cli("streaming", *args, "-output", "hadoop").stderr
