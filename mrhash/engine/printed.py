@@ -148,7 +148,7 @@ def capture_process() -> None:
     """Take over stdout for the life of a task's process, from before its job is imported."""
     global current, _real_stdout
     _real_stdout = open(os.dup(1), "wb")  # noqa: SIM115
-    spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+    spool = tempfile.TemporaryFile(buffering=0, dir=os.curdir)  # noqa: SIM115
     os.dup2(spool.fileno(), 1)
     current = printed = PrintBuffer(spool)
     sys.stdout = sys.__stdout__ = printed.text  # type: ignore[misc]
