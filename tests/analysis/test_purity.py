@@ -395,7 +395,7 @@ class Numbering(MRJob):
 
 def test_what_a_set_up_leaves_is_presumed_by_the_launcher_and_judged_by_the_task():
     job = Numbering([])
-    assert judge(job, 0, "mapper") == (None, None, True)
+    assert judge(job, 0, "mapper")[:3] == (None, None, True)
     job.mapper_init()
     assert "self.ids" in judge(job, 0, "mapper", has_run_init=True).state
     job = Numbering([])
