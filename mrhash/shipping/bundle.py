@@ -25,13 +25,14 @@ from pathlib import Path
 
 from ..errors import BundleError, FileError
 from . import libraries, node
+from .imports import OUR_PACKAGES
 from .libraries import Libraries
 from .target import NodeKind
 lazy from . import interpreter
 
 log = logging.getLogger(__name__)
 
-OUR_PACKAGES = [Path(__file__).resolve().parents[2] / name for name in ("mrhash", "streaming_jobs")]
+OUR_FOLDERS = [Path(__file__).resolve().parents[2] / name for name in OUR_PACKAGES]
 GZIP_LEVEL = 3  # level 9 takes eight times as long, to save a tenth
 GZIP_PIECE_BYTES = 4 << 20  # a layer is compressed in pieces, on all cores
 END_OF_TAR = gzip.compress(bytes(tarfile.RECORDSIZE), mtime=0)
@@ -82,7 +83,7 @@ def build(
         layers = [_layer("libraries", [wanted.identity, is_whole], add_libraries)]
         if target.needs_interpreter:
             layers.append(_layer("python", [node.OUR_MINOR, target.machine], add_python))
-        return _joined([*layers, _code([*OUR_PACKAGES, *map(Path, modules)], manifest)])
+        return _joined([*layers, _code([*OUR_FOLDERS, *map(Path, modules)], manifest)])
 
 
 def build_for_stock() -> Path:
