@@ -51,7 +51,6 @@ def run_task(job: Job, step_num: int, role: str, spec: TaskSpec, port: Port | No
         if not step.keeps_prints or spec.is_piece:  # its straggler has printed the same already
             printed.destination = to_stderr
             printed.drain()
-            printed.is_wrapped = False  # or a piece would search for streams after every atom
         step.run_task(role, spec, port)
         port.commit()
         if step.keeps_prints and is_last and not spec.plan.exact_output:

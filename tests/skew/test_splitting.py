@@ -207,6 +207,25 @@ def test_a_reducer_with_state_stays_whole_and_keeps_its_keys(tmp_path, caplog):
     assert "reducer 0 is slow but stays whole, because reducer changes self.number" in caplog.text
 
 
+class Printing(MRJob):
+    STATELESS = True
+
+    def mapper_init(self):
+        self.out = open(1, "w", closefd=False)  # noqa: SIM115
+
+    def mapper(self, _, line):
+        print(line, file=self.out)
+
+
+def test_a_piece_keeps_what_it_prints_through_a_stream_of_its_own(tmp_path):
+    numbers = b"".join(b"%d\n" % number for number in range(40))
+    (tmp_path / "numbers.gz").write_bytes(gzip.compress(numbers))
+    with stopping(after=1):
+        result = run_class(Printing, args=["-r", "local", tmp_path / "numbers.gz"])
+    assert result.statistics[0]["pieces"] > 0
+    assert sorted(result.output.split()) == sorted(numbers.split())
+
+
 class Dividing(MRJob):
     def mapper(self, _, line):
         yield line, 1 / int(line)
